@@ -1,0 +1,38 @@
+// Bundles each src/**/<name>.main.ts into dist/<name>.js. One file loads several times faster than the hundreds it replaces.
+import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { basename } from 'node:path';
+import { build } from 'esbuild';
+
+/** What every start loads. The other dependencies load on first use, from node_modules. */
+const BUNDLED = [
+  '@a2a-js/sdk',
+  '@agentclientprotocol/sdk',
+  'commander',
+  'execa',
+  'fastest-levenshtein',
+  'fastify',
+  'kysely',
+  'pino',
+  'yaml',
+  'zod',
+];
+
+const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
+const programs = readdirSync('src', { recursive: true }).filter((path) => path.endsWith('.main.ts'));
+
+for (const file of existsSync('dist') ? readdirSync('dist') : []) if (file.endsWith('.js')) rmSync(`dist/${file}`);
+await build({
+  entryPoints: programs.map((path) => ({ in: `src/${path}`, out: basename(path, '.main.ts') })),
+  outdir: 'dist',
+  bundle: true,
+  splitting: true,
+  format: 'esm',
+  platform: 'node',
+  target: 'node22',
+  external: Object.keys(dependencies).filter((name) => !BUNDLED.includes(name)),
+  // Bundled CommonJS packages call `require`.
+  banner: {
+    js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
+  },
+  logLevel: 'warning',
+});
