@@ -1,0 +1,63 @@
+import { existsSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { parseEnv } from 'node:util';
+import { messageOf, WhelkError } from '../errors.ts';
+import { resolveFrom } from '../paths.ts';
+import { readText } from '../text.ts';
+import { YamlFile } from './yaml-file.ts';
+
+export const CONFIG_FILE = 'agent.config.yaml';
+export const DEFAULT_DATA_DIR = '.whelk';
+
+export type Environment = Record<string, string | undefined>;
+
+/** The config file before it is checked. This module stays light: every command loads it to find the server. */
+export interface ConfigSource {
+  yaml: YamlFile;
+  /** The process's environment over the `.env` beside the file. */
+  env: Environment;
+}
+
+/** A file that was named must exist; the default one need not. */
+export function configPath(given?: string): string {
+  const path = resolve(given ?? CONFIG_FILE);
+  if (given !== undefined && !existsSync(path)) throw new WhelkError('config', `There is no config file at ${path}.`);
+  return path;
+}
+
+export function envPath(file: string): string {
+  return join(dirname(file), '.env');
+}
+
+export function readIfPresent(path: string): string {
+  try {
+    return existsSync(path) ? readText(path) : '';
+  } catch (error) {
+    throw new WhelkError('config', `Cannot read ${path}: ${messageOf(error)}`);
+  }
+}
+
+export function readSource(file: string, text: string = readIfPresent(file)): ConfigSource {
+  return { yaml: new YamlFile(file, text), env: { ...parseEnv(readIfPresent(envPath(file))), ...process.env } };
+}
+
+/** Fills in `${NAME}`; `$${NAME}` stays as the text `${NAME}`. Values are filled in after parsing, so they stay text. */
+export function expand({ yaml, env }: ConfigSource, text: string, path: readonly PropertyKey[]): string {
+  return text.replace(/\$(\$?)\{(\w+)\}/g, (whole: string, escaped: string, name: string) => {
+    const value = escaped ? whole.slice(1) : env[name];
+    if (value !== undefined) return value;
+    throw new WhelkError(
+      'config',
+      yaml.describe(path, `${name} is not set. Export it, or add it to .env beside this file.`),
+    );
+  });
+}
+
+export function dataDirOf(file: string): string {
+  const source = readSource(file);
+  const written = source.yaml.document.get('data_dir');
+  return resolveFrom(
+    dirname(file),
+    typeof written === 'string' ? expand(source, written, ['data_dir']) : DEFAULT_DATA_DIR,
+  );
+}

@@ -1,0 +1,31 @@
+/** Stable codes. Each door maps them to its protocol's errors, and the CLI to its exit codes. */
+export type ErrorCode =
+  | 'invalid'
+  | 'config'
+  | 'unauthorized'
+  | 'forbidden'
+  | 'not_found'
+  | 'conflict'
+  | 'too_large'
+  | 'rate_limited'
+  | 'over_budget'
+  | 'unavailable'
+  | 'failed';
+
+/** A failure whose message is written for the person or model that caused it, and shown without a stack. */
+export class WhelkError extends Error {
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+export function notFound(what: string, id: string): never {
+  throw new WhelkError('not_found', `There is no ${what} "${id}".`);
+}

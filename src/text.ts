@@ -1,0 +1,38 @@
+import { hash, randomBytes } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+
+/** Reads a file that a person wrote: without its byte order mark, and with plain line ends. */
+export function readText(path: string): string {
+  return new TextDecoder().decode(readFileSync(path)).replaceAll('\r\n', '\n');
+}
+
+/** Keeps the start and the end of a long text, which is where a message's point usually is. */
+export function clip(text: string, limit: number): string {
+  if (text.length <= limit) return text;
+  const head = Math.ceil(limit * 0.7);
+  const cut = `${text.slice(0, head)} […] ${text.slice(text.length - (limit - head))}`;
+  return cut.toWellFormed();
+}
+
+export function digest(text: string): string {
+  return hash('sha256', text, 'base64url');
+}
+
+export function newToken(): string {
+  return `whelk_${randomBytes(24).toString('base64url')}`;
+}
+
+/** Whether a name is in a list whose entries may use `*`. */
+export function matchesAny(name: string, patterns: readonly string[]): boolean {
+  return patterns.some((pattern) => {
+    const [first = '', ...rest] = pattern.split('*');
+    const last = rest.pop();
+    if (last === undefined) return name === pattern;
+    let from = name.startsWith(first) ? first.length : -1;
+    for (const piece of rest) {
+      const found = from < 0 ? -1 : name.indexOf(piece, from);
+      from = found < 0 ? -1 : found + piece.length;
+    }
+    return from >= 0 && name.length - last.length >= from && name.endsWith(last);
+  });
+}
