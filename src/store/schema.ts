@@ -1,0 +1,93 @@
+import type { Kysely } from 'kysely';
+
+// Every table runs unchanged on SQLite and Postgres: times are epoch milliseconds, flags are 0 or 1, JSON is text.
+
+export type TurnStatus = 'queued' | 'running' | 'waiting' | 'completed' | 'failed' | 'canceled';
+
+export interface ThreadRow {
+  id: string;
+  owner: string;
+  key: string;
+  title: string;
+  source: string;
+  runtime: string | null;
+  workspace: string | null;
+  parent_id: string | null;
+  settings: string;
+  last_seq: number;
+  node: string | null;
+  created_at: number;
+  updated_at: number;
+}
+
+export interface TurnRow {
+  id: string;
+  owner: string;
+  thread_id: string;
+  thread_key: string;
+  seq: number;
+  message_id: string;
+  status: TurnStatus;
+  parts: string;
+  options: string;
+  answer: string;
+  error: string | null;
+  runtime: string | null;
+  input_tokens: number | null;
+  output_tokens: number | null;
+  cached_tokens: number | null;
+  cost_usd: number | null;
+  node: string | null;
+  created_at: number;
+  started_at: number | null;
+  finished_at: number | null;
+  updated_at: number;
+}
+
+/** A batch of a turn's events: those from `position` up to `next`, with neighbouring chunks joined. */
+export interface EventRow {
+  turn_id: string;
+  owner: string;
+  position: number;
+  next: number;
+  events: string;
+}
+
+export interface SessionRow {
+  thread_id: string;
+  owner: string;
+  runtime: string;
+  token: string;
+  seen: number;
+  told: string;
+}
+
+export interface ApprovalRow {
+  id: string;
+  owner: string;
+  thread_id: string | null;
+  turn_id: string | null;
+  kind: string;
+  title: string;
+  detail: string;
+  choices: string;
+  status: string;
+  answer: string | null;
+  decided_by: string | null;
+  created_at: number;
+  expires_at: number;
+  decided_at: number | null;
+}
+
+export interface Tables {
+  migrations: { scope: string; version: number };
+  threads: ThreadRow;
+  turns: TurnRow;
+  events: EventRow;
+  sessions: SessionRow;
+  approvals: ApprovalRow;
+  callers: { owner: string; grants: string; created_at: number };
+  tokens: { hash: string; owner: string; created_at: number };
+}
+
+export type Db = Kysely<Tables>;

@@ -1,0 +1,22 @@
+import type { Kysely } from 'kysely';
+import type { Db, Tables } from './schema.ts';
+
+export type Dialect = 'sqlite' | 'postgres';
+
+export interface Store<Extra = unknown> {
+  readonly dialect: Dialect;
+  readonly db: Kysely<Tables & Extra>;
+  /**
+   * Runs `work` atomically, and resolves once it is durable. Inside it, use `trx` alone and wait on nothing else:
+   * SQLite has one connection, and concurrent commits share one transaction.
+   */
+  commit<Result>(work: (trx: Kysely<Tables & Extra>) => Promise<Result>): Promise<Result>;
+  close(): Promise<void>;
+}
+
+/** The same store or transaction, typed with a feature's own tables as well. */
+export function withTables<Extra>(source: Store): Store<Extra>;
+export function withTables<Extra>(source: Db): Kysely<Tables & Extra>;
+export function withTables(source: Store | Db): unknown {
+  return source;
+}
