@@ -1,0 +1,127 @@
+import * as z from 'zod';
+import { notFound, WhelkError } from '../errors.ts';
+import { matchesAny } from '../text.ts';
+import type { ToolDefinition } from './brain.ts';
+import type { Caller } from './callers.ts';
+import type { ActiveTurn, Extensions } from './hooks.ts';
+import type { Thread } from './thread.ts';
+
+export interface CallContext {
+  /** Whose records the call reaches. For a brain, its thread's owner. */
+  caller: Caller;
+  /** `api` is the caller in person, by HTTP, the CLI or the console. `mcp` is an outside client. */
+  via: 'api' | 'mcp' | 'brain' | 'internal';
+  /** The tools that this call was made under. Undefined for the operator in person, and for Whelk itself. */
+  tools?: readonly string[];
+  thread?: Thread;
+  /** The turn whose brain made the call. */
+  active?: ActiveTurn;
+  signal: AbortSignal;
+  /** How long the client will wait for a result. */
+  patienceMs?: number;
+}
+
+export interface Operation<Name extends string = string, Input extends z.ZodType = z.ZodType, Output = unknown> {
+  name: Name;
+  /** Brains pay for this on every request: one or two short sentences. */
+  description: string;
+  input: Input;
+  /** A `tool` can be allowlisted for brains and callers. The rest are for the operator in person. */
+  who: 'tool' | 'operator';
+  /** Returns JSON, or a string that a model gets as it is. */
+  run(input: z.output<Input>, context: CallContext): Output | Promise<Output>;
+}
+
+export interface OperationCall {
+  operation: Operation;
+  input: unknown;
+  context: CallContext;
+}
+
+/** The input and output of each of some operations, by name: the types of an API client. */
+export type ApiOf<Each extends Operation> = {
+  [One in Each as One['name']]: { input: z.input<One['input']>; output: Awaited<ReturnType<One['run']>> };
+};
+
+export function operation<const Name extends string, Input extends z.ZodType, Output>(
+  definition: Operation<Name, Input, Output>,
+): Operation<Name, Input, Output> {
+  return definition;
+}
+
+/** The one registry behind MCP, the native brain, the HTTP API and the CLI. */
+export class Operations {
+  private readonly byName = new Map<string, Operation>();
+  private readonly definitions = new Map<string, ToolDefinition>();
+  private readonly matches = new Map<string, string[]>();
+  private readonly extensions: Extensions;
+
+  constructor(extensions: Extensions) {
+    this.extensions = extensions;
+  }
+
+  add(added: Operation): void {
+    if (this.byName.has(added.name)) throw new Error(`There is an operation "${added.name}" already.`);
+    if (!/^[a-z][a-z0-9_]{0,47}$/.test(added.name)) throw new Error(`"${added.name}" must be in snake_case.`);
+    this.byName.set(added.name, added);
+    this.matches.clear();
+  }
+
+  all(): Operation[] {
+    return [...this.byName.values()];
+  }
+
+  /** The tools that an allowlist names, in a stable order. */
+  toolsMatching(patterns: readonly string[]): string[] {
+    const key = patterns.join();
+    const names =
+      this.matches.get(key) ??
+      this.all()
+        .filter(({ who, name }) => who === 'tool' && matchesAny(name, patterns))
+        .map(({ name }) => name)
+        .sort();
+    this.matches.set(key, names);
+    return names;
+  }
+
+  definition(name: string): ToolDefinition {
+    const { description, input } = this.byName.get(name) ?? notFound('operation', name);
+    const definition = this.definitions.get(name) ?? { name, description, inputSchema: inputSchemaOf(input) };
+    this.definitions.set(name, definition);
+    return definition;
+  }
+
+  async call(name: string, given: unknown, context: CallContext): Promise<unknown> {
+    const called = this.byName.get(name) ?? notFound('operation', name);
+    if (context.tools && !context.tools.includes(name)) {
+      const reason = called.who === 'operator' ? 'is for the operator alone' : 'is not among the tools allowed here';
+      throw new WhelkError('forbidden', `${name} ${reason}.`);
+    }
+    const parsed = called.input.safeParse(given ?? {});
+    if (!parsed.success) {
+      const problems = parsed.error.issues.map(({ path, message }) =>
+        path.length ? `${path.join('.')}: ${message}` : message,
+      );
+      throw new WhelkError('invalid', `Wrong input for ${name}. ${problems.slice(0, 10).join('; ')}`);
+    }
+    const call = { operation: called, input: parsed.data, context };
+    // Hooks may replace the context, as to detach a long call from its client.
+    const run = async (): Promise<unknown> => called.run(call.input, call.context);
+    return this.extensions.hooks.call.reduceRight<typeof run>((next, hook) => () => hook(call, next), run)();
+  }
+}
+
+/** Without the keywords that cost a model tokens and tell it nothing. */
+function inputSchemaOf(input: z.ZodType): ToolDefinition['inputSchema'] {
+  const { $schema: _dialect, ...schema } = z.toJSONSchema(input, {
+    io: 'input',
+    unrepresentable: 'any',
+    override: ({ jsonSchema }) => {
+      if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
+      if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
+      if (jsonSchema.additionalProperties === false) delete jsonSchema.additionalProperties;
+      delete jsonSchema.propertyNames;
+    },
+  });
+  return { ...schema, type: 'object' };
+}

@@ -1,0 +1,178 @@
+import { WhelkError } from '../errors.ts';
+import { newId } from '../store/ids.ts';
+import type { Db, ThreadRow, TurnRow } from '../store/schema.ts';
+import { clip } from '../text.ts';
+import type { Caller } from './callers.ts';
+import type { Core } from './core.ts';
+import { textOf } from './events.ts';
+import { type Thread, toThread } from './thread.ts';
+import { type Turn, type TurnOptions, type TurnRequest, toTurn } from './turn.ts';
+
+// A thread's queue is its unfinished rows in `turns`, so a restart or another node finds it as it was.
+// Whoever changes it first writes the thread's row, which keeps writers in line on Postgres.
+
+/** A turn that this node has just marked as running. */
+export interface Claim {
+  turn: Turn;
+  thread: Thread;
+  /** It ran before, and was cut off. */
+  resumed: boolean;
+}
+
+export interface Enqueued {
+  turn: Turn;
+  isDuplicate: boolean;
+  claim?: Claim;
+}
+
+export function newThreadRow(
+  request: Pick<TurnRequest, 'owner' | 'thread' | 'source' | 'newThread' | 'parts'>,
+): ThreadRow {
+  const { title, parentId, settings = {} } = request.newThread ?? {};
+  const id = newId();
+  const now = Date.now();
+  return {
+    id,
+    owner: request.owner,
+    key: request.thread ?? id,
+    title: title ?? textOf(request.parts).slice(0, 400).trim().replace(/\s+/g, ' ').slice(0, 80).toWellFormed(),
+    source: request.source,
+    runtime: null,
+    workspace: settings.directory?.path ?? null,
+    parent_id: parentId ?? null,
+    settings: JSON.stringify(settings),
+    last_seq: 0,
+    node: null,
+    created_at: now,
+    updated_at: now,
+  };
+}
+
+/** `check` sees the thread and may throw to refuse the turn. */
+export async function enqueue(
+  core: Core,
+  trx: Db,
+  request: TurnRequest,
+  caller: Caller,
+  check: (thread: Thread) => void,
+): Promise<Enqueued> {
+  const { owner, thread: _key, newThread: _new, messageId, parts, ...options } = request;
+  if (messageId !== undefined) {
+    const query = trx.selectFrom('turns').selectAll().where('owner', '=', owner).where('message_id', '=', messageId);
+    const first = await query.executeTakeFirst();
+    if (first) return { turn: toTurn(first), isDuplicate: true };
+  }
+  const thread = await takePlace(trx, request);
+  check(toThread(thread));
+  const ahead = await checkRoom(core, trx, thread, caller);
+  const starts = ahead === 0 && (await takeThread(core, trx, thread, options));
+  const id = newId();
+  const row: TurnRow = {
+    id,
+    owner,
+    thread_id: thread.id,
+    thread_key: thread.key,
+    seq: thread.last_seq,
+    message_id: messageId ?? id,
+    status: starts ? 'running' : 'queued',
+    parts: JSON.stringify(parts),
+    options: JSON.stringify(options),
+    answer: '',
+    error: null,
+    runtime: null,
+    input_tokens: null,
+    output_tokens: null,
+    cached_tokens: null,
+    cost_usd: null,
+    node: starts ? core.placement.node : null,
+    created_at: thread.updated_at,
+    started_at: starts ? thread.updated_at : null,
+    finished_at: null,
+    updated_at: thread.updated_at,
+  };
+  await trx.insertInto('turns').values(row).execute();
+  const turn = toTurn(row);
+  return { turn, isDuplicate: false, claim: starts ? { turn, thread: toThread(thread), resumed: false } : undefined };
+}
+
+/** Marks the thread's first queued turn as running, if none is running and the thread is this node's. */
+export async function claimNext(core: Core, trx: Db, threadId: string): Promise<Claim | undefined> {
+  const thread = await lockThread(core, trx, threadId);
+  const row = thread && (await openTurns(trx, thread).selectAll().orderBy('seq').limit(1).executeTakeFirst());
+  if (row?.status !== 'queued' || !thread) return undefined;
+  const now = Date.now();
+  const started = {
+    status: 'running' as const,
+    node: core.placement.node,
+    started_at: row.started_at ?? now,
+    updated_at: now,
+  };
+  const turn = toTurn({ ...row, ...started });
+  if (!(await takeThread(core, trx, thread, turn.options))) return undefined;
+  await trx.updateTable('turns').set(started).where('id', '=', row.id).execute();
+  return { turn, thread: toThread(thread), resumed: row.started_at !== null };
+}
+
+export function lockThread({ store }: Core, trx: Db, threadId: string): Promise<ThreadRow | undefined> {
+  const query = trx.selectFrom('threads').selectAll().where('id', '=', threadId);
+  return (store.dialect === 'postgres' ? query.forNoKeyUpdate() : query).executeTakeFirst();
+}
+
+function openTurns(trx: Db, thread: ThreadRow) {
+  return trx
+    .selectFrom('turns')
+    .where('owner', '=', thread.owner)
+    .where('thread_id', '=', thread.id)
+    .where('finished_at', 'is', null);
+}
+
+/** Makes the thread if it is new, and takes the next place in it. */
+function takePlace(trx: Db, request: TurnRequest): Promise<ThreadRow> {
+  const row = { ...newThreadRow(request), last_seq: 1 };
+  return trx
+    .insertInto('threads')
+    .values(row)
+    .onConflict((conflict) =>
+      conflict
+        .columns(['owner', 'key'])
+        .doUpdateSet((eb) => ({ last_seq: eb('threads.last_seq', '+', 1), updated_at: row.updated_at })),
+    )
+    .returningAll()
+    .executeTakeFirstOrThrow();
+}
+
+/** Returns how many turns are ahead in the thread. */
+async function checkRoom({ config }: Core, trx: Db, thread: ThreadRow, caller: Caller): Promise<number> {
+  const { limits } = config.current;
+  const ahead = thread.last_seq === 1 ? 0 : (await openTurns(trx, thread).select('seq').execute()).length;
+  if (ahead >= limits.queue) {
+    throw new WhelkError(
+      'rate_limited',
+      `Thread "${clip(thread.key, 80)}" already has ${ahead} unfinished turns (limits.queue).`,
+    );
+  }
+  if (caller.isOperator) return ahead;
+  const { open } = await trx
+    .selectFrom('turns')
+    .select((eb) => eb.fn.countAll<number>().as('open'))
+    .where('owner', '=', caller.name)
+    .where('finished_at', 'is', null)
+    .executeTakeFirstOrThrow();
+  if (open >= limits.open_turns) {
+    throw new WhelkError('rate_limited', `"${caller.name}" already has ${open} unfinished turns (limits.open_turns).`);
+  }
+  return ahead;
+}
+
+/** Whether this node runs the turn. If so, a move to another brain takes effect now, after the turns before it. */
+async function takeThread({ placement }: Core, trx: Db, thread: ThreadRow, options: TurnOptions): Promise<boolean> {
+  const node = await placement.choose(trx, thread.node);
+  const here = node === placement.node;
+  const wanted = options.runtime === 'default' ? null : options.runtime;
+  const runtime = here && wanted !== undefined ? wanted : thread.runtime;
+  if (node !== thread.node || runtime !== thread.runtime) {
+    Object.assign(thread, { node, runtime });
+    await trx.updateTable('threads').set({ node, runtime }).where('id', '=', thread.id).execute();
+  }
+  return here;
+}

@@ -1,0 +1,43 @@
+import type { Config } from '../config/schema.ts';
+import { WhelkError } from '../errors.ts';
+import type { Access } from './brain.ts';
+import type { Caller } from './callers.ts';
+import type { CallContext } from './operations.ts';
+import type { ThreadSettings } from './thread.ts';
+
+const ACCESS_ORDER: readonly Access[] = ['tools', 'read', 'workspace'];
+
+export function leastAccess(granted: Access, wanted: Access = granted): Access {
+  return ACCESS_ORDER.indexOf(wanted) < ACCESS_ORDER.indexOf(granted) ? wanted : granted;
+}
+
+export function checkRuntime(caller: Caller, runtime: string, config: Config): void {
+  const allowed = [config.agent_runtime, ...config.fallback, ...caller.runtimes];
+  if (caller.isOperator || allowed.includes(runtime)) return;
+  throw new WhelkError(
+    'forbidden',
+    `"${caller.name}" may not use ${runtime}. It may use: ${[...new Set(allowed)].join(', ')}.`,
+  );
+}
+
+/** The operator in person. A brain is never the operator, even in the operator's thread. */
+export function inPerson(context: CallContext): boolean {
+  return context.caller.isOperator && context.via === 'api';
+}
+
+/**
+ * Settings for a thread that a call starts, now or later: never more rights than the call had, whichever brain the
+ * thread runs on. Plain JSON, so that a schedule or a workflow run can store it.
+ */
+export function inheritedSettings(context: CallContext): ThreadSettings {
+  const { incognito, access, permissions, labels, depth = 0 } = context.thread?.settings ?? {};
+  return {
+    incognito,
+    labels,
+    permissions,
+    // A client that was given tools alone must not gain a shell by starting a thread.
+    access: context.via === 'mcp' && context.caller.isOperator ? 'tools' : access,
+    tools: context.tools && [...context.tools],
+    depth: context.thread ? depth + 1 : 0,
+  };
+}
