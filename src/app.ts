@@ -1,0 +1,158 @@
+import { setMaxListeners } from 'node:events';
+import type { FastifyInstance } from 'fastify';
+import { BrainRegistry } from './brains/registry.ts';
+import { builtInPlugins } from './built-ins.ts';
+import type { LiveConfig } from './config/live-config.ts';
+import { createHttp, localUrlOf } from './http/server.ts';
+import { Lifecycle } from './lifecycle.ts';
+import { createLog } from './log.ts';
+import { Outbox, outboxMigrations } from './outbox/outbox.ts';
+import type { Plugin, Whelk } from './plugin.ts';
+import { setUpInstalledPlugins } from './plugins/installed.ts';
+import { Sandbox } from './sandbox/sandbox.ts';
+import { coreMigrations } from './store/core-migrations.ts';
+import { newId } from './store/ids.ts';
+import { type Migration, migrate } from './store/migrate.ts';
+import { SqliteStore } from './store/sqlite.ts';
+import { Approvals } from './turns/approvals.ts';
+import { Bus } from './turns/bus.ts';
+import { Callers } from './turns/callers.ts';
+import type { Core } from './turns/core.ts';
+import { BrainHealth } from './turns/health.ts';
+import { Extensions } from './turns/hooks.ts';
+import { Journal } from './turns/journal.ts';
+import { Mounts } from './turns/mounts.ts';
+import { Operations } from './turns/operations.ts';
+import { Pipeline } from './turns/pipeline.ts';
+import { singleNode } from './turns/placement.ts';
+import { profileOf } from './turns/profile.ts';
+import { Secrets } from './turns/secrets.ts';
+import { Threads } from './turns/threads.ts';
+
+export interface App {
+  whelk: Whelk;
+  http: FastifyInstance;
+  /** Call once `http` listens: brains reach their tools through it. */
+  start(): Promise<void>;
+  /** Running turns get `graceMs` to finish. */
+  stop(graceMs: number): Promise<void>;
+}
+
+export interface AppOptions {
+  config: LiveConfig;
+  operatorTokens: string[];
+  isServer: boolean;
+}
+
+export function migrationsOf(plugins: Plugin[]): Record<string, readonly Migration[]> {
+  const own = plugins.map(({ name, migrations = [] }) => [name, migrations]);
+  return { core: coreMigrations, outbox: outboxMigrations, ...Object.fromEntries(own) };
+}
+
+/** Builds and wires everything. The caller holds the data directory's lock, and does the listening. */
+export async function buildApp({ config, operatorTokens, isServer }: AppOptions): Promise<App> {
+  const secrets = new Secrets(config, operatorTokens);
+  const log = createLog(secrets, isServer);
+  const bus = new Bus((error) => log.error(error, 'A listener failed'));
+  const store = new SqliteStore(config.current.data_dir);
+  const callers = new Callers({ config, store, bus }, operatorTokens);
+  const http = createHttp({ config, callers, log });
+  const localUrl = (): string => localUrlOf(http);
+  const mounts = new Mounts(localUrl);
+  const sandbox = new Sandbox(config);
+  const extensions = new Extensions();
+  const brains: BrainRegistry = new BrainRegistry({
+    config,
+    log,
+    bus,
+    mounts,
+    sandbox,
+    profileFor: (runtime, owner) => profileOf(core, brains.get(runtime), callers.get(owner)),
+  });
+  const core: Core = {
+    config,
+    log,
+    store,
+    bus,
+    secrets,
+    callers,
+    extensions,
+    brains,
+    journal: new Journal(store),
+    operations: new Operations(extensions),
+    approvals: new Approvals({ store, bus, config, secrets, log }),
+    health: new BrainHealth(),
+    placement: singleNode(newId()),
+  };
+  const turns = new Pipeline(core);
+  const lifecycle = new Lifecycle(log);
+  const stopper = new AbortController();
+  // Every long-lived request and job listens to it.
+  setMaxListeners(0, stopper.signal);
+  const whelk: Whelk = {
+    ...core,
+    turns,
+    threads: new Threads(core, turns),
+    outbox: new Outbox(core),
+    sandbox,
+    mounts,
+    isServer,
+    stopping: stopper.signal,
+    localUrl,
+    addOperations(operations) {
+      for (const operation of operations) core.operations.add(operation);
+    },
+    addCommand: (command) => void extensions.commands.set(command.name, command),
+    addVerifier: (verifier) => void extensions.verifiers.set(verifier.name, verifier),
+    addRoutes: (register) => register(http),
+    on: (hook, listener) => void extensions.hooks[hook].push(listener),
+    onStart: (listener) => void lifecycle.listeners.start.push(listener),
+    onRecover: (listener) => void lifecycle.listeners.recover.push(listener),
+    onStop: (listener) => void lifecycle.listeners.stop.push(listener),
+    lead: (job) => void lifecycle.jobs.push(job),
+  };
+
+  const plugins = builtInPlugins(brains);
+  try {
+    await migrate(store, migrationsOf(plugins));
+    await callers.load();
+    for (const plugin of plugins) await plugin.setup(whelk);
+    await setUpInstalledPlugins(whelk);
+  } catch (error) {
+    await store.close();
+    throw error;
+  }
+  whelk.lead((signal) => whelk.outbox.run(signal));
+  config.onChange(() => {
+    core.health.forgetAll();
+    bus.publish('config.changed', 'operator');
+  });
+
+  let leading: Promise<void> | undefined;
+  let stopWatching: (() => void) | undefined;
+  return {
+    whelk,
+    http,
+    async start() {
+      await brains.start({ warm: isServer });
+      await turns.recover();
+      await lifecycle.run('start');
+      stopWatching = config.watch((problem) =>
+        log.warn(`The config was not reloaded; the old one stays in force.\n${problem}`),
+      );
+      if (!isServer) return;
+      await lifecycle.run('recover');
+      leading = lifecycle.lead(stopper.signal);
+    },
+    async stop(graceMs) {
+      stopper.abort();
+      stopWatching?.();
+      await turns.stop(graceMs);
+      await leading;
+      await lifecycle.run('stop');
+      await brains.stop();
+      await http.close();
+      await store.close();
+    },
+  };
+}

@@ -1,0 +1,83 @@
+import { Agent, type IncomingMessage, request } from 'node:http';
+import { json } from 'node:stream/consumers';
+import { type ErrorCode, messageOf, WhelkError } from '../errors.ts';
+import type { ServerAddress } from '../server-file.ts';
+import type { BusEvent } from '../turns/bus.ts';
+import type { TurnUpdate } from '../turns/watch.ts';
+
+const lost = (error: unknown): WhelkError =>
+  new WhelkError('unavailable', `The connection to Whelk failed: ${messageOf(error)}`);
+
+/** The operator's client. It uses `node:http`, which starts faster than `fetch` and puts no time limit on a long call. */
+export class Client {
+  readonly address: ServerAddress;
+  private readonly agent = new Agent({ keepAlive: true });
+
+  constructor(address: ServerAddress) {
+    this.address = address;
+  }
+
+  async call<Output = unknown>(operation: string, input: unknown = {}, signal?: AbortSignal): Promise<Output> {
+    return (await json(
+      await this.send(`/api/${encodeURIComponent(operation)}`, JSON.stringify(input), signal),
+    )) as Output;
+  }
+
+  async get<Output = unknown>(path: string): Promise<Output> {
+    return (await json(await this.send(path))) as Output;
+  }
+
+  /** A turn from its beginning to its end. */
+  async *watch(turnId: string, signal?: AbortSignal): AsyncGenerator<TurnUpdate> {
+    let last: TurnUpdate | undefined;
+    for await (const update of this.stream<TurnUpdate>(`/api/turns/${turnId}/events`, signal)) {
+      last = { ...last, ...update };
+      yield last;
+    }
+    if (!last?.turn.finishedAt) throw lost('it closed before the turn ended');
+  }
+
+  /** Live events. The first, of type `ready`, says that none is missed from then on. */
+  events(signal?: AbortSignal): AsyncGenerator<BusEvent> {
+    return this.stream('/api/events', signal);
+  }
+
+  close(): void {
+    this.agent.destroy();
+  }
+
+  private async *stream<Message>(path: string, signal?: AbortSignal): AsyncGenerator<Message> {
+    const input = await this.send(path, undefined, signal);
+    try {
+      let rest = '';
+      for await (const chunk of input.setEncoding('utf8')) {
+        const lines: string[] = chunk.split('\n');
+        lines[0] = rest + lines[0];
+        rest = lines.pop() ?? '';
+        for (const line of lines) if (line.startsWith('data: ')) yield JSON.parse(line.slice(6));
+      }
+    } catch (error) {
+      throw lost(error);
+    } finally {
+      input.destroy();
+    }
+  }
+
+  private async send(path: string, body?: string, signal?: AbortSignal): Promise<IncomingMessage> {
+    const headers = {
+      authorization: `Bearer ${this.address.token}`,
+      ...(body && { 'content-type': 'application/json' }),
+    };
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      request(this.address.url + path, { method: body ? 'POST' : 'GET', headers, signal, agent: this.agent }, resolve)
+        .on('error', (error) => reject(lost(error)))
+        .end(body);
+    });
+    if (response.statusCode === 200) return response;
+    const { error } = (await json(response)) as { error?: { code: ErrorCode; message: string } };
+    throw new WhelkError(
+      error?.code ?? 'unavailable',
+      error?.message ?? `Whelk answered with status ${response.statusCode}.`,
+    );
+  }
+}

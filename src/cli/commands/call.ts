@@ -1,0 +1,39 @@
+import { text } from 'node:stream/consumers';
+import type { Command } from 'commander';
+import { messageOf, WhelkError } from '../../errors.ts';
+import { withClient } from '../connect.ts';
+import { callAndPrint, print, table } from '../output.ts';
+
+type OpenApi = { paths: Record<string, { post: { operationId: string; description: string } }> };
+
+function parseInput(json: string): unknown {
+  try {
+    return JSON.parse(json);
+  } catch (error) {
+    throw new WhelkError('invalid', `The input is not JSON: ${messageOf(error)}`);
+  }
+}
+
+async function call(name: string | undefined, json: string, _options: unknown, command: Command): Promise<void> {
+  if (name !== undefined) {
+    const input = parseInput(json === '-' ? await text(process.stdin) : json);
+    return callAndPrint(command, name, input, (result) =>
+      typeof result === 'string' ? result : JSON.stringify(result, null, 2),
+    );
+  }
+  const { paths } = await withClient(command, (client) => client.get<OpenApi>('/api/openapi.json'));
+  const operations = Object.values(paths).map(({ post }) => ({
+    operation: post.operationId,
+    description: post.description,
+  }));
+  print(command, operations, (rows) => table(rows, ''));
+}
+
+export function addCall(program: Command): void {
+  program
+    .command('call')
+    .description('Call any operation, or list them all')
+    .argument('[operation]', 'its name, such as memory_recall')
+    .argument('[json]', 'its input, or - to read that from stdin', '{}')
+    .action(call);
+}

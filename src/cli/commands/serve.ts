@@ -1,0 +1,40 @@
+import { type Command, InvalidArgumentError } from 'commander';
+import { configFileOf } from '../connect.ts';
+import { EXIT } from '../exit-codes.ts';
+
+interface ServeOptions {
+  port?: number;
+  host?: string;
+  brain?: string;
+}
+
+function parsePort(text: string): number {
+  if (!/^\d+$/.test(text) || Number(text) > 65535) throw new InvalidArgumentError('Expected a port from 0 to 65535.');
+  return Number(text);
+}
+
+async function serve(options: ServeOptions, command: Command): Promise<void> {
+  const [{ runWhelk }, { greet }] = await Promise.all([import('../../run.ts'), import('../greeting.ts')]);
+  const instance = await runWhelk({ configFile: configFileOf(command), isServer: true, ...options });
+  const { log, config } = instance.whelk;
+  process.on('unhandledRejection', (error) => log.error(error, 'A failure went unhandled'));
+  const stop = async (graceMs: number, exitCode: number): Promise<void> => {
+    // A second signal ends the process at once.
+    process.removeAllListeners('SIGINT').removeAllListeners('SIGTERM');
+    await instance.stop(graceMs);
+    process.exit(exitCode);
+  };
+  process.on('SIGTERM', () => stop(config.current.timeouts.drain, EXIT.done));
+  process.on('SIGINT', () => stop(0, EXIT.interrupted));
+  await greet(instance);
+}
+
+export function addServe(program: Command): void {
+  program
+    .command('serve')
+    .description('Serve A2A, MCP, the API and the console')
+    .option('--port <number>', 'the port (default: server.port, 7870)', parsePort)
+    .option('--host <address>', 'the address to listen on (default: server.host, 127.0.0.1)')
+    .option('--brain <runtime>', 'stands in for agent_runtime, such as acp:echo')
+    .action(serve);
+}

@@ -1,0 +1,56 @@
+import { stripVTControlCharacters } from 'node:util';
+import type { Command } from 'commander';
+import { type GlobalOptions, withClient } from './connect.ts';
+
+export function wantsJson(command: Command): boolean {
+  return command.optsWithGlobals<GlobalOptions>().json === true;
+}
+
+/** Agents' text must not drive the terminal. */
+export function printable(text: string): string {
+  return stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]/gu, '');
+}
+
+/** Prints a result as JSON under `--json`, else as `describe` words it. */
+export function print<Result>(command: Command, result: Result, describe?: (result: Result) => string): void {
+  console.log(describe && !wantsJson(command) ? printable(describe(result)) : JSON.stringify(result, null, 2));
+}
+
+/** The whole of a command that is one operation. */
+export async function callAndPrint<Result>(
+  command: Command,
+  operation: string,
+  input: unknown,
+  describe?: (result: Result) => string,
+): Promise<void> {
+  await withClient(command, async (client) => print(command, await client.call<Result>(operation, input), describe));
+}
+
+/** Aligned columns, headed by the rows' keys. */
+export function table(rows: Record<string, unknown>[], whenEmpty: string): string {
+  if (!rows[0]) return whenEmpty;
+  const heading = Object.keys(rows[0]);
+  const cells = [
+    heading.map((key) => key.toUpperCase()),
+    ...rows.map((row) => heading.map((key) => String(row[key] ?? '-').replace(/\s+/g, ' '))),
+  ];
+  const widths = heading.map((_, column) =>
+    cells.reduce((widest, line) => Math.max(widest, line[column]?.length ?? 0), 0),
+  );
+  return cells
+    .map((line) =>
+      line
+        .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+        .join('  ')
+        .trimEnd(),
+    )
+    .join('\n');
+}
+
+/** For options such as `--tags a,b`. */
+export function commaList(text: string): string[] {
+  return text
+    .split(',')
+    .map((item) => item.trim())
+    .filter(Boolean);
+}

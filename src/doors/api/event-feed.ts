@@ -1,0 +1,67 @@
+import { randomUUID } from 'node:crypto';
+import type { SseMessage } from '../../http/sse.ts';
+import type { Bus, BusEvent } from '../../turns/bus.ts';
+import type { Caller } from '../../turns/callers.ts';
+
+const KEPT_EVENTS = 5000;
+const KEPT_CHARS = 4 * 1024 * 1024;
+
+/** The recent past of the bus, so that a client which reconnects, or reads slowly, misses nothing or is told that it did. */
+export class EventFeed {
+  /** Ids from another process mean nothing here. */
+  private readonly epoch = randomUUID().slice(0, 8);
+  private readonly kept = new Map<number, { owner: string; json: string }>();
+  private readonly waiting = new Set<() => void>();
+  private oldest = 1;
+  private next = 1;
+  private chars = 0;
+  private everFollowed = false;
+
+  constructor(bus: Bus) {
+    bus.on('*', (event) => this.everFollowed && this.add(event));
+  }
+
+  async *follow(caller: Caller, lastId: string | undefined, signal: AbortSignal): AsyncGenerator<SseMessage> {
+    this.everFollowed = true;
+    const [epoch, number] = lastId?.split('-') ?? [];
+    let position = epoch === this.epoch && Number(number) < this.next ? Number(number) + 1 : 0;
+    let wake = (): void => {};
+    const stop = (): void => wake();
+    signal.addEventListener('abort', stop);
+    if (lastId === undefined) {
+      position = this.next;
+      yield this.marker('ready', position);
+    }
+    while (!signal.aborted) {
+      if (position < this.oldest) {
+        position = this.next;
+        yield this.marker('reset', position);
+      } else if (position === this.next) {
+        await new Promise<void>((resolve) => {
+          wake = resolve;
+          this.waiting.add(resolve);
+        });
+        this.waiting.delete(wake);
+      } else {
+        const entry = this.kept.get(position++);
+        if (entry && (caller.isOperator || entry.owner === caller.name))
+          yield { id: `${this.epoch}-${position - 1}`, data: entry.json };
+      }
+    }
+  }
+
+  private marker(type: 'ready' | 'reset', position: number): SseMessage {
+    return { id: `${this.epoch}-${position - 1}`, data: JSON.stringify({ type }) };
+  }
+
+  private add(event: BusEvent): void {
+    const json = JSON.stringify(event);
+    this.kept.set(this.next++, { owner: event.owner, json });
+    this.chars += json.length;
+    while (this.kept.size > KEPT_EVENTS || (this.chars > KEPT_CHARS && this.kept.size > 1)) {
+      this.chars -= this.kept.get(this.oldest)?.json.length ?? 0;
+      this.kept.delete(this.oldest++);
+    }
+    for (const wake of this.waiting) wake();
+  }
+}

@@ -1,0 +1,66 @@
+import type { FastifyInstance } from 'fastify';
+import { publicUrlOf } from '../../http/origin.ts';
+import { clientGone, type SseMessage, sendSse } from '../../http/sse.ts';
+import type { Plugin, Whelk } from '../../plugin.ts';
+import type { Caller } from '../../turns/callers.ts';
+import { toolsOf } from '../../turns/profile.ts';
+import type { TurnUpdate } from '../../turns/watch.ts';
+import { EventFeed } from './event-feed.ts';
+import { describeApi } from './openapi.ts';
+
+export const apiDoor: Plugin = {
+  name: 'api',
+  setup: (whelk) => whelk.addRoutes((http) => addRoutes(http, whelk)),
+};
+
+async function* asMessages(updates: AsyncIterable<TurnUpdate>): AsyncGenerator<SseMessage> {
+  let sent: string | undefined;
+  for await (const { turn, events } of updates) {
+    // A turn holds its attachments, so it is sent only when its status changes.
+    yield { data: JSON.stringify(turn.status === sent ? { events } : { turn, events }) };
+    sent = turn.status;
+  }
+}
+
+function addRoutes(http: FastifyInstance, whelk: Whelk): void {
+  const feed = new EventFeed(whelk.bus);
+  const allowed = (caller: Caller): string[] | undefined => (caller.isOperator ? undefined : toolsOf(whelk, caller));
+
+  http.get('/healthz', { config: { public: true } }, async (_request, reply) => {
+    const query = whelk.store.db.selectFrom('migrations').select('version').limit(1);
+    const status = whelk.stopping.aborted
+      ? 'stopping'
+      : await query.execute().then(
+          () => 'ok',
+          () => 'no store',
+        );
+    return reply.status(status === 'ok' ? 200 : 503).send({ status });
+  });
+
+  http.post<{ Params: { operation: string } }>('/api/:operation', async ({ caller, params, body }, reply) => {
+    const context = { caller, via: 'api' as const, tools: allowed(caller), signal: clientGone(reply) };
+    const result = await whelk.operations.call(params.operation, body, context);
+    return reply.type('application/json').send(JSON.stringify(result ?? { ok: true }));
+  });
+
+  http.get('/api/openapi.json', (request) => {
+    const names = allowed(request.caller) ?? whelk.operations.all().map(({ name }) => name);
+    const { name, server } = whelk.config.current;
+    return describeApi(
+      name,
+      publicUrlOf(request, server.public_url),
+      names.map((each) => whelk.operations.definition(each)),
+    );
+  });
+
+  http.get('/api/events', ({ caller, headers }, reply) => {
+    const gone = clientGone(reply);
+    return sendSse(reply, feed.follow(caller, headers['last-event-id']?.toString(), gone), gone);
+  });
+
+  http.get<{ Params: { id: string } }>('/api/turns/:id/events', async ({ caller, params }, reply) => {
+    await whelk.journal.turn(params.id, caller.isOperator ? undefined : caller.name);
+    const gone = clientGone(reply);
+    return sendSse(reply, asMessages(whelk.turns.watch(params.id, gone)), gone);
+  });
+}

@@ -1,0 +1,3 @@
+import type { Plugin } from '../../plugin.ts';
+
+export const consoleDoor: Plugin = { name: 'console', setup() {} };

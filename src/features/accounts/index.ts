@@ -1,0 +1,3 @@
+import type { Plugin } from '../../plugin.ts';
+
+export const accounts: Plugin = { name: 'accounts', setup() {} };

@@ -1,0 +1,8 @@
+import type { Plugin } from '../../plugin.ts';
+import { threadOperations } from './thread-operations.ts';
+import { turnOperations } from './turn-operations.ts';
+
+export const threads: Plugin = {
+  name: 'threads',
+  setup: (whelk) => whelk.addOperations([...turnOperations(whelk), ...threadOperations(whelk)]),
+};

@@ -1,0 +1,81 @@
+import { realpathSync, statSync } from 'node:fs';
+import * as z from 'zod';
+import { WhelkError } from '../../errors.ts';
+import { resolveFrom } from '../../paths.ts';
+import type { Whelk } from '../../plugin.ts';
+import { OPERATOR } from '../../turns/callers.ts';
+import type { Part, TurnEvent } from '../../turns/events.ts';
+import { operation } from '../../turns/operations.ts';
+import { type Evidence, evidenceOf, type Turn, type TurnRequest } from '../../turns/turn.ts';
+
+export type TurnResult = Turn & { evidence: Evidence };
+
+const sendInput = z.strictObject({
+  text: z.string(),
+  files: z.array(z.strictObject({ name: z.string().optional(), mediaType: z.string(), data: z.base64() })).default([]),
+  thread: z.string().optional().describe("A thread's name, made on first use. Without one, a new thread"),
+  runtime: z.string().optional().describe('Moves the thread to this brain; `default` follows agent_runtime'),
+  cwd: z.string().optional().describe('The directory that a new thread works in'),
+  incognito: z.boolean().optional().describe('Nothing is learned from a new thread'),
+  message_id: z.string().optional().describe('Makes a retry safe'),
+  source: z.enum(['api', 'cli', 'console', 'editor']).default('api'),
+  wait: z.boolean().default(true).describe('Return the finished turn, rather than the accepted one'),
+});
+
+function chosenDirectory(whelk: Whelk, written: string): string {
+  const path = resolveFrom(whelk.config.dir, written);
+  if (!statSync(path, { throwIfNoEntry: false })?.isDirectory())
+    throw new WhelkError('invalid', `${path} is not a directory.`);
+  return realpathSync(path);
+}
+
+async function toRequest(whelk: Whelk, input: z.output<typeof sendInput>): Promise<TurnRequest> {
+  const { text, files, thread, runtime, incognito, source } = input;
+  const path = input.cwd === undefined ? undefined : chosenDirectory(whelk, input.cwd);
+  const existing = thread && (path || incognito) ? await whelk.journal.threadByKey(OPERATOR, thread) : undefined;
+  if (existing && path && existing.workspace !== path) {
+    throw new WhelkError(
+      'conflict',
+      `Thread "${thread}" already works in ${existing.workspace ?? 'its own workspace'}. Use another thread for ${path}.`,
+    );
+  }
+  if (existing && incognito && !existing.settings.incognito) {
+    throw new WhelkError('conflict', `Thread "${thread}" is not incognito. Start a new thread for that.`);
+  }
+  const parts: Part[] = [{ type: 'text', text }, ...files.map((file) => ({ type: 'file' as const, ...file }))];
+  const newThread = { settings: { incognito, directory: path === undefined ? undefined : { path } } };
+  return { owner: OPERATOR, thread, newThread, parts, runtime, source, fromCaller: true, messageId: input.message_id };
+}
+
+export function turnOperations(whelk: Whelk) {
+  const withEvidence = (turn: Turn): TurnResult => ({ ...turn, evidence: evidenceOf(turn, whelk.config.current.name) });
+  const byId = z.strictObject({ id: z.string() });
+  return [
+    operation({
+      name: 'turns_send',
+      description: "Send a message to one of the operator's threads.",
+      who: 'operator',
+      input: sendInput,
+      async run(input): Promise<TurnResult> {
+        const turn = await whelk.turns.submit(await toRequest(whelk, input));
+        return withEvidence(input.wait ? await whelk.turns.wait(turn.id) : turn);
+      },
+    }),
+    operation({
+      name: 'turns_get',
+      description: 'A turn with its evidence and its stored events.',
+      who: 'operator',
+      input: byId,
+      async run({ id }): Promise<TurnResult & { events: TurnEvent[] }> {
+        return { ...withEvidence(await whelk.journal.turn(id)), events: (await whelk.journal.events(id)).events };
+      },
+    }),
+    operation({
+      name: 'turns_cancel',
+      description: 'Cancel a running or queued turn.',
+      who: 'operator',
+      input: byId,
+      run: async ({ id }): Promise<TurnResult> => withEvidence(await whelk.turns.cancel(id)),
+    }),
+  ];
+}

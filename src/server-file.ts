@@ -1,0 +1,45 @@
+import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { newToken } from './text.ts';
+
+/** How commands reach the process that holds the data directory. The token lasts for that process alone. */
+export interface ServerAddress {
+  url: string;
+  token: string;
+  pid: number;
+}
+
+const addressFile = (dataDir: string): string => join(dataDir, 'server.json');
+
+function writePrivately(path: string, text: string): void {
+  writeFileSync(`${path}.tmp`, text, { mode: 0o600 });
+  renameSync(`${path}.tmp`, path);
+}
+
+export function publishAddress(dataDir: string, address: ServerAddress): void {
+  writePrivately(addressFile(dataDir), JSON.stringify(address));
+}
+
+export function withdrawAddress(dataDir: string): void {
+  rmSync(addressFile(dataDir), { force: true });
+}
+
+/** A crash leaves the file behind, so its process may be gone. */
+export function readAddress(dataDir: string): ServerAddress | undefined {
+  try {
+    const address: ServerAddress = JSON.parse(readFileSync(addressFile(dataDir), 'utf8'));
+    process.kill(address.pid, 0);
+    return address;
+  } catch {
+    return undefined;
+  }
+}
+
+/** `WHELK_TOKEN`, else one that is made on first use and kept. */
+export function operatorToken(dataDir: string, env: Record<string, string | undefined>): string {
+  const given = env.WHELK_TOKEN?.trim();
+  if (given) return given;
+  const path = join(dataDir, 'token');
+  if (!existsSync(path)) writePrivately(path, `${newToken()}\n`);
+  return readFileSync(path, 'utf8').trim();
+}

@@ -1,0 +1,137 @@
+// Each provider's wire format: `read` normalises a request, and `write` sends a reply.
+
+const textOf = (content) =>
+  typeof content === 'string'
+    ? content
+    : (content ?? [])
+        .map((block) => block.text ?? '')
+        .filter(Boolean)
+        .join('\n');
+
+function eventStream(response) {
+  response.writeHead(200, { 'content-type': 'text/event-stream' });
+  return (data, event?) => response.write(`${event ? `event: ${event}\n` : ''}data: ${JSON.stringify(data)}\n\n`);
+}
+
+const sendJson = (response, body) =>
+  response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify(body));
+const whole = async (chunks) => (await Array.fromAsync(chunks)).join('');
+
+const openaiChat = {
+  read(body) {
+    const isSystem = ({ role }) => role === 'system' || role === 'developer';
+    return {
+      model: body.model,
+      system: body.messages
+        .filter(isSystem)
+        .map(({ content }) => textOf(content))
+        .join('\n'),
+      messages: body.messages
+        .filter((each) => !isSystem(each))
+        .map(({ role, content }) => ({ role, text: textOf(content) })),
+      tools: (body.tools ?? []).map((tool) => tool.function?.name ?? tool.type),
+    };
+  },
+  async write(response, { body, model }, { chunks, thought, calls, stop, usage: used }) {
+    const head = { id: `chatcmpl-${crypto.randomUUID()}`, created: 0, model };
+    const usage = {
+      prompt_tokens: used.input,
+      completion_tokens: used.output,
+      total_tokens: used.input + used.output,
+      cost: used.costUsd,
+    };
+    const finish_reason =
+      { max_tokens: 'length', refusal: 'content_filter' }[stop] ?? (calls.length > 0 ? 'tool_calls' : 'stop');
+    const tool_calls = calls.map(({ id, name, input }, index) => ({
+      index,
+      id,
+      type: 'function',
+      function: { name, arguments: JSON.stringify(input) },
+    }));
+    if (!body.stream) {
+      const message = { role: 'assistant', content: await whole(chunks), ...(calls.length > 0 && { tool_calls }) };
+      return sendJson(response, {
+        ...head,
+        object: 'chat.completion',
+        choices: [{ index: 0, message, finish_reason }],
+        usage,
+      });
+    }
+    const send = eventStream(response);
+    const delta = (delta, finish_reason = null) =>
+      send({ ...head, object: 'chat.completion.chunk', choices: [{ index: 0, delta, finish_reason }] });
+    delta({ role: 'assistant', content: '' });
+    if (thought) delta({ reasoning_content: thought });
+    for await (const content of chunks) delta({ content });
+    if (calls.length > 0) delta({ tool_calls });
+    delta({}, finish_reason);
+    send({ ...head, object: 'chat.completion.chunk', choices: [], usage });
+    response.end('data: [DONE]\n\n');
+  },
+};
+
+const anthropic = {
+  read: (body) => ({
+    model: body.model,
+    system: textOf(body.system),
+    messages: body.messages.flatMap(({ role, content }) => {
+      const results = typeof content === 'string' ? [] : content.filter(({ type }) => type === 'tool_result');
+      const text = textOf(content);
+      return [
+        ...results.map((result) => ({ role: 'tool', text: textOf(result.content) })),
+        ...(text || results.length === 0 ? [{ role, text }] : []),
+      ];
+    }),
+    tools: (body.tools ?? []).map(({ name }) => name),
+  }),
+  async write(response, { body, model }, { chunks, thought, calls, stop, usage }) {
+    const message = {
+      id: `msg_${crypto.randomUUID()}`,
+      type: 'message',
+      role: 'assistant',
+      model,
+      usage: { input_tokens: usage.input, output_tokens: 0 },
+    };
+    const stop_reason = stop ?? (calls.length > 0 ? 'tool_use' : 'end_turn');
+    const uses = calls.map((call) => ({ type: 'tool_use', ...call }));
+    if (!body.stream)
+      return sendJson(response, {
+        ...message,
+        stop_reason,
+        content: [{ type: 'text', text: await whole(chunks) }, ...uses],
+      });
+    const write = eventStream(response);
+    const send = (type, fields = {}) => write({ type, ...fields }, type);
+    let index = 0;
+    async function block(content_block, deltas, toDelta) {
+      let open = false;
+      for await (const each of deltas) {
+        if (!open) send('content_block_start', { index, content_block });
+        open = true;
+        send('content_block_delta', { index, delta: toDelta(each) });
+      }
+      if (open) send('content_block_stop', { index: index++ });
+    }
+    send('message_start', { message: { ...message, content: [] } });
+    await block({ type: 'thinking', thinking: '', signature: 'mock' }, thought ? [thought] : [], (thinking) => ({
+      type: 'thinking_delta',
+      thinking,
+    }));
+    await block({ type: 'text', text: '' }, chunks, (text) => ({ type: 'text_delta', text }));
+    for (const use of uses)
+      await block({ ...use, input: {} }, [use.input], (input) => ({
+        type: 'input_json_delta',
+        partial_json: JSON.stringify(input),
+      }));
+    send('message_delta', { delta: { stop_reason }, usage: { output_tokens: usage.output } });
+    send('message_stop');
+    response.end();
+  },
+};
+
+export function wireFor(url) {
+  const [path] = url.split('?');
+  if (path.endsWith('/chat/completions')) return openaiChat;
+  if (path.endsWith('/v1/messages')) return anthropic;
+  return undefined;
+}
