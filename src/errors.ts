@@ -1,3 +1,5 @@
+import type { ZodError } from 'zod';
+
 /** Stable codes. Each door maps them to its protocol's errors, and the CLI to its exit codes. */
 export type ErrorCode =
   | 'invalid'
@@ -28,4 +30,12 @@ export function messageOf(error: unknown): string {
 
 export function notFound(what: string, id: string): never {
   throw new WhelkError('not_found', `There is no ${what} "${id}".`);
+}
+
+/** The first few things that zod found wrong, each with its place. */
+export function describeIssues({ issues }: ZodError): string {
+  const problems = issues
+    .slice(0, 10)
+    .map(({ path, message }) => (path.length > 0 ? `${path.join('.')}: ${message}` : message));
+  return problems.join('; ');
 }

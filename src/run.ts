@@ -2,7 +2,7 @@ import { type App, buildApp } from './app.ts';
 import { runtimeName } from './config/fields.ts';
 import { LiveConfig } from './config/live-config.ts';
 import { messageOf, WhelkError } from './errors.ts';
-import { operatorToken, publishAddress, type ServerAddress, withdrawAddress } from './server-file.ts';
+import { makeDataDir, operatorToken, publishAddress, type ServerAddress, withdrawAddress } from './server-file.ts';
 import { lockDataDir } from './store/lock.ts';
 import { newToken } from './text.ts';
 
@@ -30,7 +30,7 @@ export async function runWhelk(options: RunOptions): Promise<Instance> {
   const { isServer } = options;
   const config = loadConfig(options.configFile, options.brain);
   const { data_dir: dataDir, server } = config.current;
-  const unlock = lockDataDir(dataDir);
+  const unlock = lockDataDir(makeDataDir(dataDir));
   const token = newToken();
   let app: App | undefined;
   const stop = async (graceMs: number): Promise<void> => {

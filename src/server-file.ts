@@ -1,5 +1,6 @@
-import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { messageOf, WhelkError } from './errors.ts';
 import { newToken } from './text.ts';
 
 /** How commands reach the process that holds the data directory. The token lasts for that process alone. */
@@ -14,6 +15,16 @@ const addressFile = (dataDir: string): string => join(dataDir, 'server.json');
 function writePrivately(path: string, text: string): void {
   writeFileSync(`${path}.tmp`, text, { mode: 0o600 });
   renameSync(`${path}.tmp`, path);
+}
+
+export function makeDataDir(dataDir: string): string {
+  try {
+    // One made inside a repository must not be committed with it.
+    if (mkdirSync(dataDir, { recursive: true, mode: 0o700 })) writeFileSync(join(dataDir, '.gitignore'), '*\n');
+    return dataDir;
+  } catch (error) {
+    throw new WhelkError('config', `Cannot use ${dataDir} as data_dir: ${messageOf(error)}`);
+  }
 }
 
 export function publishAddress(dataDir: string, address: ServerAddress): void {

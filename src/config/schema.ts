@@ -1,10 +1,11 @@
 import * as z from 'zod';
 import { httpUrl, numeric, plainName, runtimeName, scalarText, section, timeLimit } from './fields.ts';
-import { caller, limits, permissions } from './sections/access.ts';
+import { caller, limits } from './sections/access.ts';
 import { agentKeys } from './sections/agents.ts';
 import { memoryKeys } from './sections/memory.ts';
 import { modelKeys } from './sections/model.ts';
 import { peerKeys } from './sections/peers.ts';
+import { permissions } from './sections/permissions.ts';
 import { toolKeys } from './sections/tools.ts';
 import { unattendedKeys } from './sections/unattended.ts';
 import { DEFAULT_DATA_DIR } from './source.ts';

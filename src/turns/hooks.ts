@@ -63,7 +63,7 @@ export interface Hooks {
   dispatch(active: ActiveTurn, runtime: string): Awaitable<void>;
   /** A byte-stable section of the prefix. When it changes, live sessions get it as a delta. */
   prefix(audience: Audience): { key: string; text: string } | undefined;
-  mcpServers(caller: Caller): Record<string, McpServerConfig>;
+  mcpServers(caller: Caller, thread: Thread | undefined): Record<string, McpServerConfig>;
   /** Items that the session holds at the same version are dropped. A hook that throws is skipped. */
   context(request: ContextRequest): Awaitable<ContextItem[]>;
   /** Sees every event but chunks of text and thought. */

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { notFound, WhelkError } from '../errors.ts';
+import { describeIssues, notFound, WhelkError } from '../errors.ts';
 import { matchesAny } from '../text.ts';
 import type { ToolDefinition } from './brain.ts';
 import type { Caller } from './callers.ts';
@@ -98,12 +98,7 @@ export class Operations {
       throw new WhelkError('forbidden', `${name} ${reason}.`);
     }
     const parsed = called.input.safeParse(given ?? {});
-    if (!parsed.success) {
-      const problems = parsed.error.issues.map(({ path, message }) =>
-        path.length ? `${path.join('.')}: ${message}` : message,
-      );
-      throw new WhelkError('invalid', `Wrong input for ${name}. ${problems.slice(0, 10).join('; ')}`);
-    }
+    if (!parsed.success) throw new WhelkError('invalid', `Wrong input for ${name}. ${describeIssues(parsed.error)}`);
     const call = { operation: called, input: parsed.data, context };
     // Hooks may replace the context, as to detach a long call from its client.
     const run = async (): Promise<unknown> => called.run(call.input, call.context);

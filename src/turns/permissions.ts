@@ -1,6 +1,6 @@
 import { join, relative, sep } from 'node:path';
 import type { LiveConfig } from '../config/live-config.ts';
-import type { Permissions } from '../config/sections/access.ts';
+import type { Permissions } from '../config/sections/permissions.ts';
 import { envPath } from '../config/source.ts';
 import { isInside, realPath } from '../paths.ts';
 import type { Access, PermissionRequest } from './brain.ts';

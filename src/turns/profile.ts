@@ -57,7 +57,9 @@ export function profileOf(core: Core, brain: Brain, caller: Caller, active?: Act
     prefix: sections.map(({ text }) => text).join('\n\n'),
     sections,
     toolNames,
-    mcpServers: mountsServers ? Object.assign({}, ...core.extensions.hooks.mcpServers.map((hook) => hook(caller))) : {},
+    mcpServers: mountsServers
+      ? Object.assign({}, ...core.extensions.hooks.mcpServers.map((hook) => hook(caller, active?.thread)))
+      : {},
     tools: createToolbox(core.operations, toolNames, () => {
       if (active?.turn.finishedAt !== null) throw new WhelkError('forbidden', 'Tools work only during a turn.');
       const { caller: now, thread, signal } = active;

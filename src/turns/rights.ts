@@ -11,13 +11,16 @@ export function leastAccess(granted: Access, wanted: Access = granted): Access {
   return ACCESS_ORDER.indexOf(wanted) < ACCESS_ORDER.indexOf(granted) ? wanted : granted;
 }
 
+/** The runtimes that a caller may pick. The operator may pick any other too. */
+export function runtimesOf(caller: Caller, config: Config): string[] {
+  return [...new Set([config.agent_runtime, ...config.fallback, ...caller.runtimes])];
+}
+
 export function checkRuntime(caller: Caller, runtime: string, config: Config): void {
-  const allowed = [config.agent_runtime, ...config.fallback, ...caller.runtimes];
-  if (caller.isOperator || allowed.includes(runtime)) return;
-  throw new WhelkError(
-    'forbidden',
-    `"${caller.name}" may not use ${runtime}. It may use: ${[...new Set(allowed)].join(', ')}.`,
-  );
+  if (caller.isOperator) return;
+  const allowed = runtimesOf(caller, config);
+  if (allowed.includes(runtime)) return;
+  throw new WhelkError('forbidden', `"${caller.name}" may not use ${runtime}. It may use: ${allowed.join(', ')}.`);
 }
 
 /** The operator in person. A brain is never the operator, even in the operator's thread. */

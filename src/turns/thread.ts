@@ -1,4 +1,4 @@
-import type { Permissions } from '../config/sections/access.ts';
+import type { Permissions } from '../config/sections/permissions.ts';
 import type { ThreadRow } from '../store/schema.ts';
 import type { Access } from './brain.ts';
 

@@ -1,3 +1,42 @@
 import type { Command } from 'commander';
+import type { Approval } from '../../turns/events.ts';
+import { callAndPrint, table } from '../output.ts';
 
-export function addApprovals(_program: Command): void {}
+function describeAll({ approvals }: { approvals: Approval[] }): string {
+  const rows = approvals.map(({ id, owner, kind, status, title }) => ({
+    id,
+    caller: owner,
+    kind,
+    status,
+    request: title,
+  }));
+  return table(rows, 'Nothing is waiting.');
+}
+
+function answer(command: Command, id: string, text: string): Promise<void> {
+  return callAndPrint<Approval>(
+    command,
+    'approvals_answer',
+    { id, answer: text },
+    ({ status, title }) => `${status}: ${title}`,
+  );
+}
+
+export function addApprovals(program: Command): void {
+  const approvals = program.command('approvals').description('See and answer what waits for a person');
+  approvals
+    .command('list', { isDefault: true })
+    .description('List pending requests')
+    .option('--all', 'decided ones too')
+    .action((options: object, command: Command) => callAndPrint(command, 'approvals_list', options, describeAll));
+  for (const verdict of ['allow', 'deny']) {
+    approvals
+      .command(`${verdict} <id>`)
+      .description(`Answer "${verdict}" to a permission request or a gate`)
+      .action((id: string, _options: object, command: Command) => answer(command, id, verdict));
+  }
+  approvals
+    .command('answer <id> <text>')
+    .description('Answer a question')
+    .action((id: string, text: string, _options: object, command: Command) => answer(command, id, text));
+}

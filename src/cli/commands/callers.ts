@@ -1,3 +1,39 @@
 import type { Command } from 'commander';
+import type { Caller } from '../../turns/callers.ts';
+import { callAndPrint, commaList, table } from '../output.ts';
 
-export function addCallers(_program: Command): void {}
+function describeAll({ callers }: { callers: Caller[] }): string {
+  const rows = callers.map(({ name, origin, access, approve, tools, isOperator }) => ({
+    name,
+    from: origin,
+    access,
+    approves: approve ? 'yes' : 'no',
+    tools: isOperator ? 'all' : (tools?.join(', ') ?? 'operator_mcp.tools'),
+  }));
+  return table(rows, '');
+}
+
+export function addCallers(program: Command): void {
+  const callers = program.command('callers').description('Give other agents and people their own tokens');
+  callers
+    .command('list', { isDefault: true })
+    .description('List callers and their grants')
+    .action((_options: object, command: Command) => callAndPrint(command, 'callers_list', {}, describeAll));
+  callers
+    .command('add <name>')
+    .description('Add a caller, and print its token once')
+    .option('--access <level>', "tools (default), or workspace for the brain's own file and shell tools")
+    .option('--approve', 'let it answer permission requests in its own threads')
+    .option('--tools <a,b>', 'its tools (default: operator_mcp.tools)', commaList)
+    .option('--runtimes <a,b>', 'runtimes it may pick besides the default and the fallbacks', commaList)
+    .option('--delegates <a,b>', 'delegates it may use', commaList)
+    .action((name: string, options: object, command: Command) =>
+      callAndPrint<{ token: string }>(command, 'callers_add', { name, ...options }, ({ token }) => token),
+    );
+  callers
+    .command('revoke <name>')
+    .description("End a caller's access; its records stay")
+    .action((name: string, _options: object, command: Command) =>
+      callAndPrint(command, 'callers_revoke', { name }, () => `Revoked ${name}.`),
+    );
+}

@@ -1,3 +1,53 @@
+import { resolve } from 'node:path';
+import { text as readAll } from 'node:stream/consumers';
 import type { Command } from 'commander';
+import type { Turn } from '../../turns/turn.ts';
+import { withClient } from '../connect.ts';
+import { aside, showTurn } from '../converse.ts';
+import { EXIT } from '../exit-codes.ts';
+import { print, printable, wantsJson } from '../output.ts';
+import { askOnce } from '../questions.ts';
 
-export function addSend(_program: Command): void {}
+export interface ThreadOptions {
+  thread?: string;
+  brain?: string;
+  cwd?: string;
+  incognito?: boolean;
+}
+
+export function withThreadOptions(command: Command): Command {
+  return command
+    .option('--thread <name>', 'continue this thread, or start one under this name')
+    .option('--brain <runtime>', 'move the thread to this brain, such as acp:claude')
+    .option('--cwd <dir>', 'the directory that a new thread works in')
+    .option('--incognito', 'learn nothing from a new thread');
+}
+
+export function sendInput(text: string, { thread, brain, cwd, incognito }: ThreadOptions): object {
+  return { text, thread, runtime: brain, cwd: cwd && resolve(cwd), incognito, source: 'cli', wait: false };
+}
+
+async function send(message: string, options: ThreadOptions, command: Command): Promise<void> {
+  const text = message === '-' ? await readAll(process.stdin) : message;
+  const streams = process.stdout.isTTY && !wantsJson(command);
+  await withClient(command, async (client) => {
+    const { id } = await client.call<Turn>('turns_send', sendInput(text, options));
+    process.once('SIGINT', () => {
+      process.exitCode = EXIT.interrupted;
+      client.call('turns_cancel', { id }).catch(() => process.exit());
+    });
+    const turn = await showTurn(client, id, { streams, ask: process.stdin.isTTY ? askOnce : undefined });
+    if (wantsJson(command)) print(command, await client.call('turns_get', { id }));
+    else if (!streams && turn.answer) console.log(turn.answer);
+    if (turn.error) console.error(printable(turn.error.message));
+    else if (streams && !options.thread) aside(`Continue with --thread ${turn.threadKey}`);
+    process.exitCode ??= turn.error ? EXIT.failed : EXIT.done;
+  });
+}
+
+export function addSend(program: Command): void {
+  withThreadOptions(program.command('send'))
+    .description('Send one message and print the answer')
+    .argument('<text>', 'the message, or - to read it from stdin')
+    .action(send);
+}

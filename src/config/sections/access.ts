@@ -1,24 +1,7 @@
 import * as z from 'zod';
 import { choice, names, positive, runtimeName, scalarText, section } from '../fields.ts';
+import { permissionOverrides } from './permissions.ts';
 import { budgets } from './unattended.ts';
-
-const rule = choice('allow', 'ask', 'deny', 'sandboxed');
-
-export const permissions = section({
-  read: rule.default('allow').describe('Reading inside the workspace'),
-  edit: rule.default('allow').describe('Editing inside the workspace'),
-  execute: rule.default('sandboxed').describe('Running commands. `sandboxed` allows inside the sandbox, else asks'),
-  fetch: rule.default('ask').describe('Fetching from the web'),
-  other: rule.default('ask').describe('Everything else, and any path outside the workspace'),
-});
-
-export const permissionOverrides = section({
-  read: rule.optional(),
-  edit: rule.optional(),
-  execute: rule.optional(),
-  fetch: rule.optional(),
-  other: rule.optional(),
-});
 
 export const grants = section({
   access: choice('tools', 'workspace')
@@ -47,5 +30,4 @@ export const limits = section({
   requests_per_minute: positive.default(1200).describe('Requests of one caller other than the operator'),
 });
 
-export type Permissions = z.output<typeof permissions>;
 export type Grants = z.output<typeof grants>;

@@ -3,7 +3,7 @@ import { bearerToken } from '../../http/server.ts';
 import { clientGone } from '../../http/sse.ts';
 import type { Plugin, Whelk } from '../../plugin.ts';
 import type { Toolbox } from '../../turns/brain.ts';
-import { outsideTools } from './outside-tools.ts';
+import { askOperation, outsideTools } from './outside-tools.ts';
 
 /** Official MCP clients give up on a call after 60 s. */
 const OUTSIDE_PATIENCE_MS = 50_000;
@@ -17,6 +17,7 @@ function toolsFor(whelk: Whelk, request: FastifyRequest): { tools: Toolbox; pati
 export const mcpDoor: Plugin = {
   name: 'mcp',
   setup(whelk) {
+    whelk.addOperations([askOperation(whelk)]);
     const granted = new WeakMap<FastifyRequest, ReturnType<typeof toolsFor>>();
     whelk.addRoutes((http) =>
       http.route({

@@ -1,3 +1,119 @@
-import type { Plugin } from '../../plugin.ts';
+import type { FastifyError, FastifyReply, FastifyRequest } from 'fastify';
+import { WhelkError } from '../../errors.ts';
+import { HTTP_STATUS, publicError } from '../../http/server.ts';
+import { clientGone, type SseMessage, sendSse } from '../../http/sse.ts';
+import type { Plugin, Whelk } from '../../plugin.ts';
+import type { Caller } from '../../turns/callers.ts';
+import { runtimesOf } from '../../turns/rights.ts';
+import type { Turn } from '../../turns/turn.ts';
+import { migrations, remember, threadFor } from './conversations.ts';
+import { accounts, envelope, errorBody, finishReason } from './replies.ts';
+import { type Completion, readCompletion } from './request.ts';
 
-export const openaiDoor: Plugin = { name: 'openai', setup() {} };
+function modelsOf({ config, brains }: Whelk, caller: Caller): string[] {
+  return [
+    ...new Set(['default', ...runtimesOf(caller, config.current), ...(caller.isOperator ? brains.runtimes() : [])]),
+  ];
+}
+
+function runtimeFor(whelk: Whelk, caller: Caller, model: string): string {
+  if (model === whelk.config.current.name) return 'default';
+  const models = modelsOf(whelk, caller);
+  if (models.includes(model.toLowerCase())) return model.toLowerCase();
+  throw new WhelkError('not_found', `There is no model "${model}". A model is a runtime: ${models.join(', ')}.`);
+}
+
+async function* chunksOf(whelk: Whelk, accepted: Turn, completion: Completion): AsyncGenerator<SseMessage> {
+  const chunk = (turn: Turn, fields: object): SseMessage => ({
+    data: JSON.stringify({ ...envelope(turn, 'chat.completion.chunk', completion.model), ...fields }),
+  });
+  const choice = (delta: object, finish_reason: string | null = null): object => ({
+    choices: [{ index: 0, delta, finish_reason }],
+  });
+  // This protocol cannot take text back, so where another brain may take over, the answer waits until it is final.
+  const holdsBack = whelk.config.current.fallback.length > 0;
+  let turn = accepted;
+  let sent = '';
+  yield chunk(turn, choice({ role: 'assistant', content: '' }));
+  try {
+    for await (const update of whelk.turns.watch(turn.id)) {
+      turn = update.turn;
+      const live = update.events.map((event) =>
+        event.type === 'text' ? event.text : event.type === 'round' ? '\n\n' : '',
+      );
+      const content = holdsBack ? turn.answer : live.join('');
+      sent += content;
+      if (content) yield chunk(turn, choice({ content }));
+    }
+    const reason = finishReason(turn);
+    await remember(whelk, turn, [...completion.history, { parts: completion.parts, answer: sent }]);
+    yield chunk(turn, choice({}, reason));
+    if (completion.includeUsage) yield chunk(turn, { choices: [], ...accounts(turn, whelk.config.current.name) });
+    yield { data: '[DONE]' };
+  } catch (error) {
+    yield { data: JSON.stringify(errorBody(publicError(error, whelk))) };
+  }
+}
+
+async function complete(
+  whelk: Whelk,
+  { caller, body, headers }: FastifyRequest,
+  reply: FastifyReply,
+): Promise<unknown> {
+  const completion = readCompletion(body);
+  const { parts, history, model } = completion;
+  const runtime = runtimeFor(whelk, caller, model);
+  const thread = await threadFor(whelk, caller.name, history);
+  const metadata = { traceparent: headers.traceparent };
+  const accepted = await whelk.turns.submit({
+    owner: caller.name,
+    thread,
+    parts,
+    runtime,
+    metadata,
+    source: 'openai',
+    fromCaller: true,
+  });
+  // Hanging up is how these clients cancel.
+  const gone = clientGone(reply);
+  const cancel = (): void =>
+    void whelk.turns.cancel(accepted.id).catch((error) => whelk.log.error(error, 'A cancel failed'));
+  if (gone.aborted) cancel();
+  gone.addEventListener('abort', cancel);
+  if (completion.stream) return sendSse(reply, chunksOf(whelk, accepted, completion), gone);
+
+  const turn = await whelk.turns.wait(accepted.id);
+  // The official clients retry a failure, which would repeat the turn's side effects.
+  reply.header('x-should-retry', 'false');
+  const finish_reason = finishReason(turn);
+  await remember(whelk, turn, [...history, { parts, answer: turn.answer }]);
+  return {
+    ...envelope(turn, 'chat.completion', model),
+    choices: [
+      { index: 0, message: { role: 'assistant', content: turn.answer, refusal: null }, logprobs: null, finish_reason },
+    ],
+    ...accounts(turn, whelk.config.current.name),
+  };
+}
+
+export const openaiDoor: Plugin = {
+  name: 'openai',
+  migrations,
+  setup(whelk) {
+    const errorHandler = (thrown: FastifyError, _request: FastifyRequest, reply: FastifyReply): void => {
+      const error = publicError(thrown, whelk);
+      reply.status(HTTP_STATUS[error.code]).send(errorBody(error));
+    };
+    const describe = (id: string): object => ({ id, object: 'model', created: 0, owned_by: whelk.config.current.name });
+    whelk.addRoutes((http) => {
+      http.post('/v1/chat/completions', { errorHandler }, (request, reply) => complete(whelk, request, reply));
+      http.get('/v1/models', { errorHandler }, ({ caller }) => ({
+        object: 'list',
+        data: modelsOf(whelk, caller).map(describe),
+      }));
+      http.get<{ Params: { id: string } }>('/v1/models/:id', { errorHandler }, ({ caller, params }) =>
+        describe(runtimeFor(whelk, caller, params.id)),
+      );
+    });
+  },
+};
