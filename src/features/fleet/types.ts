@@ -1,0 +1,187 @@
+import type { Labels } from '../../turns/thread.ts';
+import type { Evidence } from '../../turns/turn.ts';
+
+/** An entry of the projects file, with the file's defaults filled in. */
+export interface Project {
+  name: string;
+  /** Absolute. */
+  path: string;
+  tags: string[];
+  /** A runtime. Null follows `agent_runtime`. */
+  agent: string | null;
+  verify: string | null;
+  setup: string | null;
+  /** Patterns of ignored files that a worktree gets from the checkout. */
+  copy: string[];
+  timeoutMs: number;
+}
+
+export interface ProjectHealth {
+  name: string;
+  path: string;
+  agent: string;
+  branch: string | null;
+  /** Each of these would fail a run. */
+  problems: string[];
+  warnings: string[];
+}
+
+export type RunKind = 'run' | 'loop' | 'compare';
+
+/** A run is `paused` by a login or a budget, `stopped` by the operator, and `interrupted` when its process dies. */
+export type RunStatus = 'running' | 'paused' | 'stopped' | 'interrupted' | 'completed' | 'failed';
+
+/** A `stopped` job was cut off, and goes on when its run is resumed. */
+export type JobStatus = 'pending' | 'running' | 'stopped' | 'completed' | 'failed';
+
+export type Phase = 'preparing' | 'working' | 'analyzing' | 'implementing' | 'verifying' | 'closing';
+
+export type ApprovalMode = 'auto' | 'all' | 'ask';
+
+export interface DiffSize {
+  files: number;
+  additions: number;
+  deletions: number;
+}
+
+export interface Verification {
+  command: string;
+  passed: boolean;
+  exitCode: number | null;
+  timedOut: boolean;
+  sandboxed: boolean;
+  /** The end of what it printed. */
+  output: string;
+}
+
+export interface Repository {
+  /** The top of the checkout. */
+  root: string;
+  /** The project's folder below `root`: empty, or ending in a slash. */
+  prefix: string;
+  gitDir: string;
+  /** The git directory that all worktrees share. */
+  commonDir: string;
+}
+
+/** One project of a run, one brain of a comparison, or the whole of a loop. */
+export interface Job {
+  /** Its place in the run, from 0. */
+  position: number;
+  /** The project's name, or in a comparison the brain's. */
+  name: string;
+  /** The name as it is safe in a branch and a path, unique in the run. */
+  slug: string;
+  project: Project | null;
+  agent: string | null;
+  status: JobStatus;
+  phase: Phase | null;
+  /** How many attempts, or sessions of a loop, have begun. Each has its own thread. */
+  attempts: number;
+  threadIds: string[];
+  answer: string;
+  error: string | null;
+  evidence: Evidence | null;
+  toolCalls: number;
+  repository: Repository | null;
+  /** These two are null in place, and once a worktree without changes has been removed. */
+  branch: string | null;
+  worktree: string | null;
+  /** The commits before and after the work. In place they are trees, since nothing is committed. */
+  base: string | null;
+  head: string | null;
+  diff: DiffSize | null;
+  /** What a reviewer should look at, such as a deleted test. */
+  flags: string[];
+  verify: Verification | null;
+  startedAt: number | null;
+  durationMs: number | null;
+  /** Null where the brain reported none. */
+  costUsd: number | null;
+}
+
+export interface Iteration {
+  /** From 1. */
+  number: number;
+  session: number;
+  outcome: 'committed' | 'reverted' | 'unchanged' | 'failed';
+  category: string | null;
+  title: string;
+  /** Why it was not committed. */
+  reason: string | null;
+  commit: string | null;
+  diff: DiffSize | null;
+  flags: string[];
+  durationMs: number;
+}
+
+export interface LoopOptions {
+  maxIterations: number;
+  rotate: number;
+  stall: number;
+  focus: string | null;
+  budgetUsd: number | null;
+  analyzeTimeoutMs: number;
+  implementTimeoutMs: number;
+  verifyTimeoutMs: number;
+}
+
+/** A judge's opinion. Scores run from 0 to 1. */
+export interface Judgement {
+  agreement: number;
+  summary: string;
+  disagreements: string[];
+  answers: { name: string; support: number; reason: string }[];
+}
+
+export interface Judge {
+  runtime: string;
+  judgement: Judgement | null;
+  error: string | null;
+  costUsd: number | null;
+}
+
+export interface RunOptions {
+  projectsFile: string | null;
+  concurrency: number;
+  /** Overrides each project's own time limit. */
+  timeoutMs: number | null;
+  inPlace: boolean;
+  approvals: ApprovalMode;
+  labels: Labels;
+  loop: LoopOptions | null;
+}
+
+export interface RunRecord {
+  id: string;
+  kind: RunKind;
+  /** The prompt, or for a loop its project's name. */
+  prompt: string;
+  status: RunStatus;
+  /** Why it paused, or why a loop ended. */
+  reason: string | null;
+  options: RunOptions;
+  judge: Judge | null;
+  createdAt: number;
+  finishedAt: number | null;
+}
+
+export interface RunSummary extends RunRecord {
+  counts: Record<JobStatus, number>;
+  costUsd: number | null;
+}
+
+export interface Run extends RunSummary {
+  jobs: Job[];
+  iterations: Iteration[];
+  /** How it runs differently from what one might assume, such as without a sandbox. */
+  warnings: string[];
+}
+
+export type JobProgress = Pick<
+  Job,
+  'position' | 'name' | 'agent' | 'status' | 'phase' | 'startedAt' | 'durationMs' | 'costUsd' | 'diff' | 'error'
+> & { threadId: string | null };
+
+/** The data of a `fleet.changed` event. */
+export type FleetChange = { id: string; job?: JobProgress; iteration?: Iteration };
