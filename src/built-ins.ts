@@ -3,6 +3,7 @@ import type { BrainRegistry } from './brains/registry.ts';
 import { a2aDoor } from './doors/a2a/index.ts';
 import { apiDoor } from './doors/api/index.ts';
 import { consoleDoor } from './doors/console/index.ts';
+import { editorDoor } from './doors/editor/index.ts';
 import { mcpDoor } from './doors/mcp/index.ts';
 import { openaiDoor } from './doors/openai/index.ts';
 import { accounts } from './features/accounts/index.ts';
@@ -51,6 +52,7 @@ export function builtInPlugins(brains: BrainRegistry): Plugin[] {
     mcpDoor,
     a2aDoor,
     openaiDoor,
+    editorDoor,
     consoleDoor,
   ];
 }

@@ -1,0 +1,67 @@
+import { existsSync, realpathSync } from 'node:fs';
+import { basename } from 'node:path';
+import * as z from 'zod';
+import { type McpServerConfig, mcpServer } from '../../config/sections/tools.ts';
+import { notFound, WhelkError } from '../../errors.ts';
+import type { Plugin, Whelk } from '../../plugin.ts';
+import { OPERATOR } from '../../turns/callers.ts';
+import type { Part, TurnEvent } from '../../turns/events.ts';
+import { operation } from '../../turns/operations.ts';
+
+const REPLAYED_TURNS = 200;
+
+export interface EditorThread {
+  thread: string;
+  runtime: string;
+  runtimes: string[];
+  commands: { name: string; description: string }[];
+  history: { parts: Part[]; events: TurnEvent[] }[];
+}
+
+function editorOperations(whelk: Whelk, serversByThread: Map<string, Record<string, McpServerConfig>>) {
+  return [
+    operation({
+      name: 'editor_open',
+      description: "Start or continue an editor's thread, with the editor's own MCP servers. `whelk acp` calls this.",
+      who: 'operator',
+      input: z.strictObject({
+        thread: z.string().optional(),
+        cwd: z.string(),
+        mcp_servers: z.record(z.string(), mcpServer).default({}),
+        history: z.boolean().default(false),
+      }),
+      async run({ thread: key, cwd, mcp_servers, history }): Promise<EditorThread> {
+        if (!existsSync(cwd)) throw new WhelkError('invalid', `${cwd} does not exist.`);
+        const thread =
+          key === undefined
+            ? await whelk.threads.create({
+                owner: OPERATOR,
+                source: 'editor',
+                title: basename(cwd),
+                settings: { directory: { path: realpathSync(cwd) } },
+              })
+            : ((await whelk.journal.threadByKey(OPERATOR, key)) ?? notFound('thread', key));
+        // They often hold keys, so they are not stored: the editor names them again whenever it opens the thread.
+        if (Object.keys(mcp_servers).length > 0) serversByThread.set(thread.id, mcp_servers);
+        else serversByThread.delete(thread.id);
+        return {
+          thread: thread.key,
+          runtime: thread.runtime ?? 'default',
+          runtimes: ['default', ...whelk.brains.runtimes()],
+          commands: [...whelk.extensions.commands.values()].map(({ name, description }) => ({ name, description })),
+          history: history ? await whelk.journal.history(thread.id, { limit: REPLAYED_TURNS }) : [],
+        };
+      },
+    }),
+  ];
+}
+
+/** The server's half of `whelk acp`. */
+export const editorDoor: Plugin = {
+  name: 'editor',
+  setup(whelk) {
+    const serversByThread = new Map<string, Record<string, McpServerConfig>>();
+    whelk.addOperations(editorOperations(whelk, serversByThread));
+    whelk.on('mcpServers', (_caller, thread) => serversByThread.get(thread?.id ?? '') ?? {});
+  },
+};
