@@ -1,3 +1,96 @@
 import type { Command } from 'commander';
+import type { ThreadPage } from '../../features/threads/list.ts';
+import type { Export } from '../../features/threads/thread-operations.ts';
+import type { Thread } from '../../turns/thread.ts';
+import { withClient } from '../connect.ts';
+import { callAndPrint, table, wantsJson } from '../output.ts';
 
-export function addThreads(_program: Command): void {}
+const THREAD = 'its id, or the name given to --thread';
+
+interface ListOptions {
+  source?: string;
+  owner?: string;
+  limit?: number;
+  cursor?: string;
+}
+
+function describePage({ threads, next }: ThreadPage): string {
+  const rows = threads.map((thread) => ({
+    thread: thread.owner === 'operator' ? thread.key : thread.id,
+    owner: thread.owner,
+    source: thread.source,
+    brain: thread.runtime ?? 'default',
+    turns: thread.turnCount,
+    used: thread.activity ?? new Date(thread.updatedAt).toLocaleString(),
+    title: thread.title,
+    ...(thread.match && { match: thread.match.snippet }),
+  }));
+  return table(rows, 'No threads.') + (next ? `\nFor more, add --cursor ${next}` : '');
+}
+
+async function show(id: string, _options: unknown, command: Command): Promise<void> {
+  if (wantsJson(command)) {
+    const { content } = await withClient(command, (client) =>
+      client.call<Export>('threads_export', { id, format: 'json' }),
+    );
+    console.log(content);
+  } else await callAndPrint<Export>(command, 'threads_export', { id }, ({ content }) => content.trimEnd());
+}
+
+export function addThreads(program: Command): void {
+  const threads = program.command('threads').description('List, search, read and tidy threads');
+  threads
+    .command('list', { isDefault: true })
+    .alias('search')
+    .description('Threads of every caller, most recently used first')
+    .argument('[words...]', 'only threads whose title, or one turn, holds all of these')
+    .option('--source <name>', 'only those begun by this door or feature, such as a2a')
+    .option('--owner <caller>', "only this caller's")
+    .option('--limit <count>', 'how many to show', Number)
+    .option('--cursor <cursor>', 'where the page before ended')
+    .action((words: string[], { source, owner, limit, cursor }: ListOptions, command: Command) =>
+      callAndPrint(command, 'threads_list', { query: words.join(' '), source, owner, limit, cursor }, describePage),
+    );
+  threads
+    .command('show')
+    .alias('export')
+    .description('Print a thread as Markdown; with --json, with every event and attachment')
+    .argument('<thread>', THREAD)
+    .action(show);
+  threads
+    .command('rename')
+    .description("Change a thread's title")
+    .argument('<thread>', THREAD)
+    .argument('<title>')
+    .action((id: string, title: string, _options: unknown, command: Command) =>
+      callAndPrint<Thread>(command, 'threads_rename', { id, title }, (thread) => `Renamed to "${thread.title}".`),
+    );
+  threads
+    .command('move')
+    .description('Move a thread to another brain')
+    .argument('<thread>', THREAD)
+    .argument('<runtime>', 'such as acp:codex, or default')
+    .action((id: string, runtime: string, _options: unknown, command: Command) =>
+      callAndPrint<Thread>(
+        command,
+        'threads_move',
+        { id, runtime },
+        (thread) => `Its next turn goes to ${thread.runtime ?? 'the default brain'}.`,
+      ),
+    );
+  threads
+    .command('fork')
+    .description('Copy a thread into a new one, and print its name')
+    .argument('<thread>', THREAD)
+    .option('--through <turn>', 'the number of the last turn to copy', Number)
+    .action((id: string, { through }: { through?: number }, command: Command) =>
+      callAndPrint<Thread>(command, 'threads_fork', { id, through }, (thread) => thread.key),
+    );
+  threads
+    .command('delete')
+    .description('Stop and delete a thread, with the workspace that Whelk made for it')
+    .argument('<thread>', THREAD)
+    .action((id: string, _options: unknown, command: Command) =>
+      callAndPrint(command, 'threads_delete', { id }, () => 'Deleted.'),
+    );
+}

@@ -49,6 +49,10 @@ async function toRequest(whelk: Whelk, input: z.output<typeof sendInput>): Promi
 
 export function turnOperations(whelk: Whelk) {
   const withEvidence = (turn: Turn): TurnResult => ({ ...turn, evidence: evidenceOf(turn, whelk.config.current.name) });
+  const send = async (request: TurnRequest, wait: boolean): Promise<TurnResult> => {
+    const turn = await whelk.turns.submit(request);
+    return withEvidence(wait ? await whelk.turns.wait(turn.id) : turn);
+  };
   const byId = z.strictObject({ id: z.string() });
   return [
     operation({
@@ -56,9 +60,20 @@ export function turnOperations(whelk: Whelk) {
       description: "Send a message to one of the operator's threads.",
       who: 'operator',
       input: sendInput,
-      async run(input): Promise<TurnResult> {
-        const turn = await whelk.turns.submit(await toRequest(whelk, input));
-        return withEvidence(input.wait ? await whelk.turns.wait(turn.id) : turn);
+      run: async (input): Promise<TurnResult> => send(await toRequest(whelk, input), input.wait),
+    }),
+    operation({
+      name: 'turns_retry',
+      description: "Send a finished turn's message again, as a new turn of its thread.",
+      who: 'operator',
+      input: sendInput.pick({ runtime: true, source: true, wait: true }).extend(byId.shape),
+      async run({ id, runtime, source, wait }): Promise<TurnResult> {
+        const { owner, threadKey: thread, parts, options, finishedAt } = await whelk.journal.turn(id);
+        if (owner !== OPERATOR) {
+          throw new WhelkError('forbidden', `That turn belongs to "${owner}". Fork its thread to go on with it.`);
+        }
+        if (finishedAt === null) throw new WhelkError('conflict', 'That turn has not finished yet.');
+        return send({ owner, thread, parts, runtime, source, fromCaller: options.fromCaller }, wait);
       },
     }),
     operation({
@@ -76,6 +91,15 @@ export function turnOperations(whelk: Whelk) {
       who: 'operator',
       input: byId,
       run: async ({ id }): Promise<TurnResult> => withEvidence(await whelk.turns.cancel(id)),
+    }),
+    operation({
+      name: 'commands_list',
+      description: 'The slash commands that a message may start with.',
+      who: 'operator',
+      input: z.strictObject({}),
+      run: (): { commands: { name: string; description: string }[] } => ({
+        commands: [...whelk.extensions.commands.values()].map(({ name, description }) => ({ name, description })),
+      }),
     }),
   ];
 }

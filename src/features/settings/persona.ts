@@ -1,0 +1,59 @@
+import { mkdirSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import * as z from 'zod';
+import { WhelkError } from '../../errors.ts';
+import { realPath } from '../../paths.ts';
+import type { Whelk } from '../../plugin.ts';
+import { digest } from '../../text.ts';
+import { OPERATOR } from '../../turns/callers.ts';
+import { operation } from '../../turns/operations.ts';
+import { personaPath, readPersona } from '../../turns/persona.ts';
+
+const MOST_CHARS = 500_000;
+
+export interface Persona {
+  text: string;
+  path: string;
+  version: string;
+}
+
+/** A turn may read the file at any moment, and must never find it half written. */
+function replaceFile(path: string, text: string): void {
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(`${path}.tmp`, text, { mode: statSync(path, { throwIfNoEntry: false })?.mode });
+  renameSync(`${path}.tmp`, path);
+}
+
+export function personaOperations({ config, bus }: Whelk) {
+  const read = (): Persona => {
+    const text = readPersona(config.current.soul);
+    return { text, path: personaPath(config.current.soul), version: digest(text) };
+  };
+  return [
+    operation({
+      name: 'persona_get',
+      description: 'The text of SOUL.md.',
+      who: 'operator',
+      input: z.strictObject({}),
+      run: read,
+    }),
+    operation({
+      name: 'persona_set',
+      description: 'Replace SOUL.md. Every thread hears of it on its next turn.',
+      who: 'operator',
+      input: z.strictObject({
+        text: z.string().trim().max(MOST_CHARS),
+        version: z.string().optional().describe('From persona_get: refuses to overwrite a change made since'),
+      }),
+      run({ text, version }): Persona {
+        const current = read();
+        if (version !== undefined && version !== current.version) {
+          throw new WhelkError('conflict', 'SOUL.md was changed elsewhere since you opened it. Nothing was saved.');
+        }
+        replaceFile(realPath(config.dir, current.path), `${text}\n`);
+        bus.publish('persona.changed', OPERATOR);
+        return read();
+      },
+    }),
+  ];
+}

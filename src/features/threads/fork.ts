@@ -1,0 +1,58 @@
+import { WhelkError } from '../../errors.ts';
+import type { Whelk } from '../../plugin.ts';
+import { newId } from '../../store/ids.ts';
+import type { Db, ThreadRow } from '../../store/schema.ts';
+import { OPERATOR } from '../../turns/callers.ts';
+import { newThreadRow } from '../../turns/queue.ts';
+import { type Thread, type ThreadSettings, toThread } from '../../turns/thread.ts';
+
+/** Nothing was spent on a copy. */
+const NO_USAGE = { input_tokens: null, output_tokens: null, cached_tokens: null, cost_usd: null };
+
+/** Another caller's words must not gain the operator's shell or tools by being copied. */
+function settingsOfFork({ owner, settings }: Thread): ThreadSettings {
+  const { labels: _labels, depth: _depth, ...kept } = settings;
+  return owner === OPERATOR ? kept : { incognito: settings.incognito, access: 'tools', tools: [] };
+}
+
+async function copyTurn(trx: Db, turnId: string, into: ThreadRow, seq: number): Promise<void> {
+  const row = await trx.selectFrom('turns').selectAll().where('id', '=', turnId).executeTakeFirstOrThrow();
+  const id = newId();
+  const place = { id, message_id: id, owner: into.owner, thread_id: into.id, thread_key: into.key, seq };
+  const options = JSON.stringify({ source: 'import', fromCaller: JSON.parse(row.options).fromCaller });
+  await trx
+    .insertInto('turns')
+    .values({ ...row, ...place, ...NO_USAGE, options })
+    .execute();
+  for (const batch of await trx.selectFrom('events').selectAll().where('turn_id', '=', turnId).execute()) {
+    await trx
+      .insertInto('events')
+      .values({ ...batch, turn_id: id, owner: into.owner })
+      .execute();
+  }
+}
+
+/** A new thread of the operator's with the finished turns of another, up to a place. Its first brain gets a recap. */
+export async function forkThread(whelk: Whelk, source: Thread, through: number = source.turnCount): Promise<Thread> {
+  if (through > source.turnCount) {
+    throw new WhelkError('invalid', `The thread has no turn ${through}; its last is ${source.turnCount}.`);
+  }
+  const newThread = { title: `${source.title} (fork)`, settings: settingsOfFork(source) };
+  const blank = newThreadRow({ owner: OPERATOR, source: 'fork', newThread, parts: [] });
+  const made = await whelk.store.commit(async (trx) => {
+    const turns = await trx
+      .selectFrom('turns')
+      .select('id')
+      .where('thread_id', '=', source.id)
+      .where('seq', '<=', through)
+      .where('finished_at', 'is not', null)
+      .orderBy('seq')
+      .execute();
+    const row = { ...blank, runtime: source.runtime, last_seq: turns.length };
+    await trx.insertInto('threads').values(row).execute();
+    for (const [index, { id }] of turns.entries()) await copyTurn(trx, id, row, index + 1);
+    return row;
+  });
+  whelk.bus.publish('thread.changed', OPERATOR, { threadId: made.id, removed: false });
+  return toThread(made);
+}

@@ -1,0 +1,45 @@
+import type { Whelk } from '../../plugin.ts';
+import type { TurnEvent } from '../../turns/events.ts';
+import type { Turn } from '../../turns/turn.ts';
+
+export interface TranscriptTurn extends Turn {
+  events: TurnEvent[];
+  /** The brain that last answered before this turn. Where it differs, the thread changed brains. */
+  previousRuntime: string | null;
+}
+
+export interface Range {
+  after?: number;
+  before?: number;
+  limit?: number;
+}
+
+/** The newest turns in a range with their events, oldest first. */
+export async function readTranscript(
+  { journal, store }: Whelk,
+  threadId: string,
+  range: Range,
+): Promise<TranscriptTurn[]> {
+  const turns = await journal.turns(threadId, range);
+  const earlier = await store.db
+    .selectFrom('turns')
+    .select('runtime')
+    .where('thread_id', '=', threadId)
+    .where('seq', '<', turns[0]?.seq ?? 0)
+    .where('runtime', 'is not', null)
+    .orderBy('seq', 'desc')
+    .limit(1)
+    .executeTakeFirst();
+  let previousRuntime = earlier?.runtime ?? null;
+  const transcript: TranscriptTurn[] = [];
+  for (const turn of turns) {
+    transcript.push({ ...turn, previousRuntime, events: (await journal.events(turn.id)).events });
+    previousRuntime = turn.runtime ?? previousRuntime;
+  }
+  return transcript;
+}
+
+/** Attachments can be many megabytes each, so a page of turns only names them. */
+export function withoutAttachedBytes(turn: TranscriptTurn): TranscriptTurn {
+  return { ...turn, parts: turn.parts.map((part) => (part.type === 'file' ? { ...part, data: '' } : part)) };
+}
