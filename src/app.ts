@@ -6,15 +6,16 @@ import type { LiveConfig } from './config/live-config.ts';
 import { createHttp, localUrlOf } from './http/server.ts';
 import { Lifecycle } from './lifecycle.ts';
 import { createLog } from './log.ts';
+import { type Duties, type Membership, onlyNode } from './membership.ts';
 import { Outbox, outboxMigrations } from './outbox/outbox.ts';
 import type { Plugin, Whelk } from './plugin.ts';
 import { setUpInstalledPlugins } from './plugins/installed.ts';
 import { Sandbox } from './sandbox/sandbox.ts';
 import { coreMigrations } from './store/core-migrations.ts';
-import { newId } from './store/ids.ts';
 import { type Migration, migrate } from './store/migrate.ts';
-import { SqliteStore } from './store/sqlite.ts';
+import { openStore } from './store/open.ts';
 import { Approvals } from './turns/approvals.ts';
+import { TurnFailure } from './turns/brain.ts';
 import { Bus } from './turns/bus.ts';
 import { Callers } from './turns/callers.ts';
 import type { Core } from './turns/core.ts';
@@ -24,8 +25,8 @@ import { Journal } from './turns/journal.ts';
 import { Mounts } from './turns/mounts.ts';
 import { Operations } from './turns/operations.ts';
 import { Pipeline } from './turns/pipeline.ts';
-import { singleNode } from './turns/placement.ts';
 import { profileOf } from './turns/profile.ts';
+import { recoverOrphans, TAKEN_OVER } from './turns/recovery.ts';
 import { Secrets } from './turns/secrets.ts';
 import { Threads } from './turns/threads.ts';
 
@@ -49,12 +50,24 @@ export function migrationsOf(plugins: Plugin[]): Record<string, readonly Migrati
   return { core: coreMigrations, outbox: outboxMigrations, ...Object.fromEntries(own) };
 }
 
+async function membershipOf(
+  parts: Pick<Core, 'config' | 'store' | 'journal' | 'bus' | 'log'>,
+  isServer: boolean,
+): Promise<Membership> {
+  const { database } = parts.config.current;
+  if (database === undefined) return onlyNode(isServer);
+  const { Cluster } = await import('./cluster/cluster.ts');
+  return new Cluster(database, parts, isServer);
+}
+
 /** Builds and wires everything. The caller holds the data directory's lock, and does the listening. */
 export async function buildApp({ config, operatorTokens, isServer }: AppOptions): Promise<App> {
   const secrets = new Secrets(config, operatorTokens);
   const log = createLog(secrets, isServer);
   const bus = new Bus((error) => log.error(error, 'A listener failed'));
-  const store = new SqliteStore(config.current.data_dir);
+  const store = await openStore(config.current);
+  const journal = new Journal(store);
+  const membership = await membershipOf({ config, store, journal, bus, log }, isServer);
   const callers = new Callers({ config, store, bus }, operatorTokens);
   const http = createHttp({ config, callers, log });
   const localUrl = (): string => localUrlOf(http);
@@ -78,11 +91,11 @@ export async function buildApp({ config, operatorTokens, isServer }: AppOptions)
     callers,
     extensions,
     brains,
-    journal: new Journal(store),
+    journal,
     operations: new Operations(extensions),
     approvals: new Approvals({ store, bus, config, secrets, log }),
     health: new BrainHealth(),
-    placement: singleNode(newId()),
+    placement: membership,
   };
   const turns = new Pipeline(core);
   const lifecycle = new Lifecycle(log);
@@ -128,28 +141,38 @@ export async function buildApp({ config, operatorTokens, isServer }: AppOptions)
     bus.publish('config.changed', 'operator');
   });
 
-  let leading: Promise<void> | undefined;
+  const duties: Duties = {
+    async recover() {
+      await recoverOrphans(core);
+      if (!isServer) return;
+      await turns.startQueued();
+      await lifecycle.run('recover');
+    },
+    lead: (signal) => lifecycle.lead(signal),
+    advance: (threadId) => turns.advance(threadId),
+    async abandon() {
+      for (const active of turns.active()) active.stop(new TurnFailure('interrupted', TAKEN_OVER));
+      await core.brains.dismiss();
+    },
+  };
   let stopWatching: (() => void) | undefined;
   return {
     whelk,
     http,
     async start() {
       await brains.start({ warm: isServer });
-      await turns.recover();
       await lifecycle.run('start');
+      await membership.join(duties);
       stopWatching = config.watch((problem) =>
         log.warn(`The config was not reloaded; the old one stays in force.\n${problem}`),
       );
-      if (!isServer) return;
-      await lifecycle.run('recover');
-      leading = lifecycle.lead(stopper.signal);
     },
     async stop(graceMs) {
       stopper.abort();
       stopWatching?.();
-      await turns.stop(graceMs);
-      await leading;
+      await Promise.all([membership.drain(), turns.stop(graceMs)]);
       await lifecycle.run('stop');
+      await membership.leave();
       await brains.stop();
       await http.close();
       await store.close();

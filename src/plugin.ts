@@ -30,7 +30,7 @@ export interface Whelk extends Core {
   addVerifier(verifier: Verifier): void;
   addRoutes(register: (http: FastifyInstance) => void): void;
   on<Name extends keyof Hooks>(hook: Name, listener: Hooks[Name]): void;
-  /** After Whelk listens and has settled interrupted turns. Start-up waits for it, so keep it short. */
+  /** Once Whelk listens, and before it recovers or runs any stored work. Start-up waits for it, so keep it short. */
   onStart(listener: () => Awaitable<void>): void;
   /** When a server starts and when a node dies: pick up stored work whose node is not `placement.isAlive`. */
   onRecover(listener: () => Awaitable<void>): void;

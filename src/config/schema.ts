@@ -30,6 +30,9 @@ export const configSchema = section({
     turn: timeLimit.prefault('2h').describe("For a brain's whole answer, apart from waiting for a person"),
     approval: timeLimit.prefault('1h').describe('For a person to answer; then the request is denied'),
     cancel: timeLimit.prefault('5s').describe('For a cancelled agent to stop; then it is killed'),
+    lease: timeLimit
+      .prefault('10s')
+      .describe('For a node on Postgres to show that it lives; then others take its threads'),
     drain: timeLimit.prefault('20s').describe('For running turns to finish after SIGTERM'),
   }).prefault({}),
   limits: limits.prefault({}),

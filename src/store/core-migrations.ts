@@ -30,6 +30,8 @@ export const coreMigrations: Migration[] = [
       answer text, decided_by text, created_at bigint not null, expires_at bigint not null, decided_at bigint)`,
     'create index approvals_by_status on approvals (status, created_at)',
     'create index approvals_by_thread on approvals (thread_id)',
+    `create table nodes (
+      id text primary key, host text not null, state text not null, started_at bigint not null, seen_at bigint not null)`,
     'create table callers (owner text primary key, grants text not null, created_at bigint not null)',
     'create table tokens (hash text primary key, owner text not null, created_at bigint not null)',
   ),

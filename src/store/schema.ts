@@ -79,7 +79,17 @@ export interface ApprovalRow {
   decided_at: number | null;
 }
 
+/** A process on Postgres. A `guest` is one command's own instance, which others give no work. */
+export interface NodeRow {
+  id: string;
+  host: string;
+  state: 'serving' | 'guest' | 'draining' | 'dead';
+  started_at: number;
+  seen_at: number;
+}
+
 export interface Tables {
+  nodes: NodeRow;
   migrations: { scope: string; version: number };
   threads: ThreadRow;
   turns: TurnRow;

@@ -1,6 +1,6 @@
 import { runtimeName } from '../config/fields.ts';
 import { WhelkError } from '../errors.ts';
-import type { Caller } from './callers.ts';
+import { type Caller, OPERATOR } from './callers.ts';
 import type { Core } from './core.ts';
 import { checkRuntime, leastAccess } from './rights.ts';
 import type { Thread } from './thread.ts';
@@ -20,12 +20,14 @@ export async function admit(core: Core, given: TurnRequest, caller: Caller): Pro
   if (given.parts.every((part) => part.type === 'text' && part.text.trim() === '')) {
     throw new WhelkError('invalid', 'The message is empty.');
   }
+  // Whelk itself picks the brain for its own errands.
+  const picker = given.newThread?.settings?.bare ? core.callers.get(OPERATOR) : caller;
   const request = {
     ...given,
     runtime:
       given.runtime === undefined || given.runtime === 'default'
         ? given.runtime
-        : allowedRuntime(core, given.runtime, caller),
+        : allowedRuntime(core, given.runtime, picker),
     parts: given.parts.map((part) => (part.type === 'file' ? part : core.secrets.redactAll(part))),
     metadata: core.secrets.redactAll(given.metadata),
   };
@@ -53,7 +55,7 @@ export function allowedRuntime(
 export function checkBrains({ config, brains }: Core, request: TurnRequest, caller: Caller, thread: Thread): void {
   const { agent_runtime, fallback } = config.current;
   const chosen = request.runtime === 'default' ? agent_runtime : (request.runtime ?? thread.runtime ?? agent_runtime);
-  checkRuntime(caller, chosen, config.current);
+  if (!thread.settings.bare) checkRuntime(caller, chosen, config.current);
   const need = { owner: caller.name, access: leastAccess(caller.access, thread.settings.access), parts: request.parts };
   // An unknown runtime is not refused here: its turn fails with advice, or goes to a fallback.
   const refusalOf = (runtime: string): string | undefined =>

@@ -66,6 +66,9 @@ export class Approvals {
     const stopListening = this.parts.bus.on('approval.changed', ({ data }) => {
       if (data.id === id && data.status !== 'pending') decided.resolve();
     });
+    const stopChecking = this.parts.bus.on('bus.gap', () => {
+      this.get(id).then(({ status }) => status === 'pending' || decided.resolve(), decided.reject);
+    });
     const close = (status: 'expired' | 'withdrawn'): void => {
       this.decide(id, { status, answer: null, decided_by: null }).then(() => decided.resolve(), decided.reject);
     };
@@ -85,6 +88,7 @@ export class Approvals {
       return approval;
     } finally {
       stopListening();
+      stopChecking();
       clearTimeout(expiry);
       signal?.removeEventListener('abort', withdraw);
     }

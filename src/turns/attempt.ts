@@ -10,6 +10,7 @@ import { type Profile, profileOf } from './profile.ts';
 import { describeActions } from './prompt.ts';
 import type { RunningTurn } from './running-turn.ts';
 import { Watchdog } from './watchdog.ts';
+import { localWorkspace } from './workspaces.ts';
 
 export interface Attempt {
   brain: Brain;
@@ -40,6 +41,8 @@ export async function attempt(
   if (refusal) throw new TurnFailure('unsupported', refusal, true);
 
   const stored = turn.seq > 1 || midway ? await core.journal.session(thread.id, brain.runtime) : undefined;
+  thread.workspace &&=
+    thread.settings.directory?.path ?? localWorkspace(core.config.current.data_dir, turn.owner, thread.workspace);
   const session = await open(core, running, brain, profile, stored);
   try {
     await bindWorkspace(core, running, session);
@@ -86,7 +89,7 @@ function open(
     ...profile,
     threadId: thread.id,
     workspace: thread.workspace ?? undefined,
-    chosenDirectory: directory && { writable: directory.writable ?? [] },
+    chosenDirectory: directory && { writable: directory.writable ?? [], readable: directory.readable ?? [] },
     nested: turn.options.parentTurnId !== undefined,
     resume: stored?.token,
     history: (after: number) =>

@@ -36,8 +36,8 @@ export interface SessionSpec extends SessionProfile {
   threadId: string;
   /** Absent until the thread's first session has picked one. */
   workspace: string | undefined;
-  /** Set when the operator chose the workspace. `writable` are more paths that the sandbox must open. */
-  chosenDirectory: { writable: string[] } | undefined;
+  /** Set when the operator chose the workspace. The lists are more paths that the sandbox must open. */
+  chosenDirectory: { writable: string[]; readable: string[] } | undefined;
   /** Another turn is waiting on this one, so it must not queue behind a full pool. */
   nested: boolean;
   /** The token of the session to continue. Without one the session starts blank, even if one is live. */
@@ -88,6 +88,8 @@ export type FailureCode =
   | 'quota'
   | 'provider'
   | 'crash'
+  /** Its session was lost through no fault of this turn, so the same brain is tried once more. */
+  | 'displaced'
   | 'timeout'
   | 'empty'
   | 'max_tokens'
@@ -107,6 +109,7 @@ const WORTH_ANOTHER_BRAIN: readonly FailureCode[] = [
   'quota',
   'provider',
   'crash',
+  'displaced',
   'timeout',
   'empty',
 ];
@@ -154,6 +157,6 @@ export interface Brains {
   /** Throws a WhelkError that lists the known runtimes. */
   get(runtime: string): Brain;
   runtimes(): string[];
-  /** Ends the thread's live sessions. */
-  dismiss(threadId: string): Promise<void>;
+  /** Ends one thread's live sessions, or every thread's. */
+  dismiss(threadId?: string): Promise<void>;
 }

@@ -55,11 +55,12 @@ async function answer(core: Core, running: RunningTurn, { parts, midway, previou
   const chosen = previous ?? running.thread.runtime ?? config.current.agent_runtime;
   const runtimes = health.order([chosen, ...(running.turn.options.noFallback ? [] : config.current.fallback)]);
   const failures: [runtime: string, failure: TurnFailure][] = [];
-  for (const runtime of runtimes) {
+  const retried = new Set<string>();
+  for (const [index, runtime] of runtimes.entries()) {
     for (const hook of extensions.hooks.dispatch) await hook(running, runtime);
     running.signal.throwIfAborted();
     const [from, failure] = failures.at(-1) ?? [chosen];
-    if (from !== runtime) {
+    if (from !== runtime && !retried.has(runtime)) {
       const why = failure ? `failed: ${failure.message}` : `is resting after a failure: ${health.restOf(from)?.reason}`;
       running.emit({
         type: 'notice',
@@ -73,8 +74,8 @@ async function answer(core: Core, running: RunningTurn, { parts, midway, previou
       await attempt(core, running, {
         brain,
         parts,
-        midway: midway || failures.length > 0,
-        continuing: runtime === previous,
+        midway: midway || index > 0,
+        continuing: runtime === previous && index === 0,
       });
       health.recovered(runtime);
       return runtime;
@@ -82,6 +83,11 @@ async function answer(core: Core, running: RunningTurn, { parts, midway, previou
       running.signal.throwIfAborted();
       const failure = error instanceof WhelkError ? new TurnFailure('unusable', error.message) : asFailure(error);
       if (!failure.retryable) throw failure;
+      if (failure.code === 'displaced' && !retried.has(runtime)) {
+        retried.add(runtime);
+        runtimes.splice(index, 0, runtime);
+        continue;
+      }
       if (failure.code !== 'unsupported') health.failed(runtime, failure);
       failures.push([runtime, failure]);
     }

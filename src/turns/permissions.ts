@@ -1,4 +1,4 @@
-import { join, relative, sep } from 'node:path';
+import { relative, sep } from 'node:path';
 import type { LiveConfig } from '../config/live-config.ts';
 import type { Permissions } from '../config/sections/permissions.ts';
 import { envPath } from '../config/source.ts';
@@ -15,9 +15,15 @@ const BECOMES_EXECUTION =
 
 function isWhelksOwn(config: LiveConfig, path: string, workspace: string): boolean {
   const { soul, data_dir } = config.current;
-  const own = [config.file, envPath(config.file), soul, join(config.dir, 'plugins'), data_dir].map((each) =>
-    realPath(config.dir, each),
-  );
+  const own = [
+    config.file,
+    envPath(config.file),
+    soul,
+    'plugins',
+    'projects.yaml',
+    'config/projects.yaml',
+    data_dir,
+  ].map((each) => realPath(config.dir, each));
   // Workspaces lie inside the data directory.
   return own.some((each) => isInside(each, path) && !isInside(each, workspace));
 }

@@ -7,13 +7,13 @@ import { conduct } from './conduct.ts';
 import type { Core } from './core.ts';
 import type { ActiveTurn } from './hooks.ts';
 import { settleTurn } from './journal-writes.ts';
-import { type Claim, claimNext, enqueue, lockThread } from './queue.ts';
-import { afterSettling, recoverOrphans, resumePrompt, threadsWithQueuedTurns } from './recovery.ts';
+import { type Claim, claimNext, type Enqueued, enqueue, lockThread } from './queue.ts';
+import { afterSettling, resumePrompt, takenOver, threadsWithQueuedTurns } from './recovery.ts';
 import { RunningTurn } from './running-turn.ts';
 import type { Turn, TurnRequest } from './turn.ts';
 import { type TurnUpdate, watchTurn } from './watch.ts';
 
-const RETRY_SETTLING_MS = 1000;
+const RETRY_MS = 1000;
 const CANCELED = 'The turn was cancelled.';
 
 /** The one way to a brain. A thread runs one turn at a time, and threads run side by side. */
@@ -36,11 +36,12 @@ export class Pipeline {
     if (this.stopping) throw new WhelkError('unavailable', 'Whelk is shutting down. Try again shortly.');
     const caller = core.callers.get(given.owner);
     const request = await admit(core, given, caller);
-    const { turn, claim, isDuplicate } = await core.store
+    const { turn, claim, isDuplicate, isStalled } = await core.store
       .commit((trx) => enqueue(core, trx, request, caller, (thread) => checkBrains(core, request, caller, thread)))
       .catch((error) => this.duplicateOr(error, request));
     if (claim) await this.begin(claim);
     else if (!isDuplicate) announceTurn(core.bus, turn);
+    if (isStalled) this.track(this.advance(turn.threadId));
     // The parent may have been cancelled while this was being stored.
     if (this.running.get(request.parentTurnId ?? '')?.signal.aborted) return this.cancel(turn.id);
     return turn;
@@ -82,7 +83,8 @@ export class Pipeline {
     const turn = this.running.get(id)?.turn ?? (await journal.turn(id));
     if (turn.finishedAt !== null) return turn;
     if (turn.status === 'queued') await this.cancelQueued(turn);
-    bus.publish('turn.cancel', turn.owner, { turnId: id });
+    const tell = (): void => bus.publish('turn.cancel', turn.owner, { turnId: id });
+    tell();
     const open = await store.db
       .selectFrom('turns')
       .select(['id', 'options'])
@@ -91,7 +93,9 @@ export class Pipeline {
       .execute();
     const children = open.filter(({ options }) => JSON.parse(options).parentTurnId === id);
     await Promise.all(children.map((child) => this.cancel(child.id)));
-    return this.wait(id);
+    // Said again, because the turn may be just starting, or on a node that missed the word.
+    const repeat = setInterval(tell, RETRY_MS);
+    return this.wait(id).finally(() => clearInterval(repeat));
   }
 
   /** Cancels every unfinished turn of a thread, the last first, so that none starts meanwhile. */
@@ -103,9 +107,7 @@ export class Pipeline {
     return canceled;
   }
 
-  /** Settles what a dead process left running, and starts what is queued. */
-  async recover(): Promise<void> {
-    await recoverOrphans(this.core);
+  async startQueued(): Promise<void> {
     await Promise.all((await threadsWithQueuedTurns(this.core)).map((threadId) => this.advance(threadId)));
   }
 
@@ -128,19 +130,17 @@ export class Pipeline {
   }
 
   /** Two nodes may store one message at once; the loser gets the winner's turn. */
-  private async duplicateOr(
-    error: unknown,
-    { owner, messageId }: TurnRequest,
-  ): Promise<{ turn: Turn; isDuplicate: true; claim?: Claim }> {
+  private async duplicateOr(error: unknown, { owner, messageId }: TurnRequest): Promise<Enqueued> {
     if (error instanceof WhelkError) throw error;
     const turn = messageId && (await this.core.journal.turnByMessage(owner, messageId).catch(() => undefined));
     if (turn) return { turn, isDuplicate: true };
     throw new WhelkError('unavailable', `The message could not be stored: ${messageOf(error)}`, { cause: error });
   }
 
-  private async begin({ turn, thread, resumed }: Claim): Promise<void> {
+  private async begin(claim: Claim): Promise<void> {
+    const { turn, resumed } = claim;
     const earlier = resumed ? await this.core.journal.events(turn.id) : { events: [], next: 0 };
-    const running = new RunningTurn(this.core, { turn, thread, position: earlier.next });
+    const running = new RunningTurn(this.core, claim, earlier.next);
     this.running.set(turn.id, running);
     announceTurn(this.core.bus, turn);
     const prompt = earlier.events.findLast((event) => event.type === 'round')?.prompt;
@@ -160,7 +160,7 @@ export class Pipeline {
           return { batch, claim: this.stopping ? undefined : await claimNext(core, trx, turn.threadId) };
         });
         if (batch) announceEvents(core.bus, turn, batch);
-        else turn = await core.journal.turn(turn.id).catch(() => turn);
+        else turn = await takenOver(core, turn);
         this.running.delete(turn.id);
         running.finish(turn);
         if (batch) afterSettling(core, turn, running.thread);
@@ -175,7 +175,7 @@ export class Pipeline {
         };
         running.finish(turn);
         if (this.stopping) break;
-        await sleep(RETRY_SETTLING_MS);
+        await sleep(RETRY_MS);
       }
     }
     this.running.delete(turn.id);

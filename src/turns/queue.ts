@@ -15,6 +15,7 @@ import { type Turn, type TurnOptions, type TurnRequest, toTurn } from './turn.ts
 export interface Claim {
   turn: Turn;
   thread: Thread;
+  node: string;
   /** It ran before, and was cut off. */
   resumed: boolean;
 }
@@ -23,6 +24,8 @@ export interface Enqueued {
   turn: Turn;
   isDuplicate: boolean;
   claim?: Claim;
+  /** Turns are queued in the thread, and none is running that would start the next. */
+  isStalled?: boolean;
 }
 
 export function newThreadRow(
@@ -60,12 +63,13 @@ export async function enqueue(
   if (messageId !== undefined) {
     const query = trx.selectFrom('turns').selectAll().where('owner', '=', owner).where('message_id', '=', messageId);
     const first = await query.executeTakeFirst();
-    if (first) return { turn: toTurn(first), isDuplicate: true };
+    if (first) return { turn: toTurn(first), isDuplicate: true, isStalled: first.status === 'queued' };
   }
   const thread = await takePlace(trx, request);
   check(toThread(thread));
   const ahead = await checkRoom(core, trx, thread, caller);
-  const starts = ahead === 0 && (await takeThread(core, trx, thread, options));
+  const { node } = core.placement;
+  const starts = ahead.length === 0 && (await takeThread(core, trx, thread, options));
   const id = newId();
   const row: TurnRow = {
     id,
@@ -84,7 +88,7 @@ export async function enqueue(
     output_tokens: null,
     cached_tokens: null,
     cost_usd: null,
-    node: starts ? core.placement.node : null,
+    node: starts ? node : null,
     created_at: thread.updated_at,
     started_at: starts ? thread.updated_at : null,
     finished_at: null,
@@ -92,7 +96,13 @@ export async function enqueue(
   };
   await trx.insertInto('turns').values(row).execute();
   const turn = toTurn(row);
-  return { turn, isDuplicate: false, claim: starts ? { turn, thread: toThread(thread), resumed: false } : undefined };
+  const claim = starts ? { turn, thread: toThread(thread), node, resumed: false } : undefined;
+  return {
+    turn,
+    claim,
+    isDuplicate: false,
+    isStalled: ahead.length > 0 && ahead.every(({ status }) => status === 'queued'),
+  };
 }
 
 /** Marks the thread's first queued turn as running, if none is running and the thread is this node's. */
@@ -110,7 +120,7 @@ export async function claimNext(core: Core, trx: Db, threadId: string): Promise<
   const turn = toTurn({ ...row, ...started });
   if (!(await takeThread(core, trx, thread, turn.options))) return undefined;
   await trx.updateTable('turns').set(started).where('id', '=', row.id).execute();
-  return { turn, thread: toThread(thread), resumed: row.started_at !== null };
+  return { turn, thread: toThread(thread), node: started.node, resumed: row.started_at !== null };
 }
 
 export function lockThread({ store }: Core, trx: Db, threadId: string): Promise<ThreadRow | undefined> {
@@ -141,14 +151,19 @@ function takePlace(trx: Db, request: TurnRequest): Promise<ThreadRow> {
     .executeTakeFirstOrThrow();
 }
 
-/** Returns how many turns are ahead in the thread. */
-async function checkRoom({ config }: Core, trx: Db, thread: ThreadRow, caller: Caller): Promise<number> {
+/** Returns the turns that are ahead in the thread. */
+async function checkRoom(
+  { config }: Core,
+  trx: Db,
+  thread: ThreadRow,
+  caller: Caller,
+): Promise<Pick<TurnRow, 'status'>[]> {
   const { limits } = config.current;
-  const ahead = thread.last_seq === 1 ? 0 : (await openTurns(trx, thread).select('seq').execute()).length;
-  if (ahead >= limits.queue) {
+  const ahead = thread.last_seq === 1 ? [] : await openTurns(trx, thread).select('status').execute();
+  if (ahead.length >= limits.queue) {
     throw new WhelkError(
       'rate_limited',
-      `Thread "${clip(thread.key, 80)}" already has ${ahead} unfinished turns (limits.queue).`,
+      `Thread "${clip(thread.key, 80)}" already has ${ahead.length} unfinished turns (limits.queue).`,
     );
   }
   if (caller.isOperator) return ahead;
@@ -166,7 +181,7 @@ async function checkRoom({ config }: Core, trx: Db, thread: ThreadRow, caller: C
 
 /** Whether this node runs the turn. If so, a move to another brain takes effect now, after the turns before it. */
 async function takeThread({ placement }: Core, trx: Db, thread: ThreadRow, options: TurnOptions): Promise<boolean> {
-  const node = await placement.choose(trx, thread.node);
+  const node = await placement.place(trx, thread);
   const here = node === placement.node;
   const wanted = options.runtime === 'default' ? null : options.runtime;
   const runtime = here && wanted !== undefined ? wanted : thread.runtime;

@@ -6,6 +6,8 @@ import { lockThread } from './queue.ts';
 import type { Thread } from './thread.ts';
 import { type Turn, toTurn } from './turn.ts';
 
+export const TAKEN_OVER = 'Another node took this thread over.';
+
 /** Tells watchers and features that a turn is finished and durable. */
 export function afterSettling({ bus, extensions, log }: Core, turn: Turn, thread: Thread): void {
   announceTurn(bus, turn);
@@ -26,6 +28,13 @@ export async function recoverOrphans(core: Core): Promise<void> {
   for (const row of rows) {
     if (row.node !== null && !(await placement.isAlive(row.node))) await recover(core, toTurn(row), row.node);
   }
+}
+
+/** What became of a turn whose node lost its lease: the store's record if it has ended, and never the late result. */
+export async function takenOver({ journal }: Core, late: Turn): Promise<Turn> {
+  const stored = await journal.turn(late.id).catch(() => undefined);
+  if (stored?.finishedAt) return stored;
+  return { ...late, status: 'failed', error: { code: 'interrupted', message: TAKEN_OVER } };
 }
 
 export async function threadsWithQueuedTurns({ store }: Core): Promise<string[]> {

@@ -9,6 +9,8 @@ import { addUsage, type TurnEvent, type Usage } from './events.ts';
 import type { ActiveTurn } from './hooks.ts';
 import type { SessionState } from './journal.ts';
 import { type EventBatch, settleTurn, writeEvents, writeSession, writeTurn } from './journal-writes.ts';
+import type { Claim } from './queue.ts';
+import { TAKEN_OVER } from './recovery.ts';
 import type { Thread } from './thread.ts';
 import type { Turn } from './turn.ts';
 
@@ -28,6 +30,8 @@ export class RunningTurn implements ActiveTurn {
   answer = '';
   /** Resolves with the finished turn, once that is durable or cannot be. */
   readonly done = Promise.withResolvers<Turn>();
+  /** The node that claimed it. A node that has lost its lease goes on under another id. */
+  private readonly node: string;
   private readonly core: Core;
   private readonly stopper = new AbortController();
   private readonly unsavedSessions = new Map<string, SessionState>();
@@ -40,8 +44,9 @@ export class RunningTurn implements ActiveTurn {
   private size = 0;
   private closed = false;
 
-  constructor(core: Core, { turn, thread, position }: { turn: Turn; thread: Thread; position: number }) {
+  constructor(core: Core, { turn, thread, node }: Claim, position: number) {
     this.core = core;
+    this.node = node;
     this.turn = turn;
     this.thread = thread;
     this.log = new EventLog(position);
@@ -105,8 +110,8 @@ export class RunningTurn implements ActiveTurn {
 
   /** Returns the last batch, or nothing if another node has taken the turn over. */
   async settle(trx: Db, turn: Turn): Promise<EventBatch | undefined> {
-    const { extensions, placement } = this.core;
-    if (!(await settleTurn(trx, extensions, { turn, thread: this.thread, node: placement.node }))) return undefined;
+    if (!(await settleTurn(trx, this.core.extensions, { turn, thread: this.thread, node: this.node })))
+      return undefined;
     return this.writeUnsaved(trx, [...this.unsavedSessions.values()]);
   }
 
@@ -172,12 +177,12 @@ export class RunningTurn implements ActiveTurn {
 
   private async storeProgress(): Promise<void> {
     if (this.closed || this.stored === this.log.end) return;
-    const { store, placement, bus } = this.core;
+    const { store, bus } = this.core;
     const sessions = [...this.unsavedSessions.values()];
     const batch = await store.commit(async (trx) =>
-      (await writeTurn(trx, this.turn, placement.node)) ? this.writeUnsaved(trx, sessions) : undefined,
+      (await writeTurn(trx, this.turn, this.node)) ? this.writeUnsaved(trx, sessions) : undefined,
     );
-    if (!batch) return this.stop(new TurnFailure('interrupted', 'Another node took this thread over.'));
+    if (!batch) return this.stop(new TurnFailure('interrupted', TAKEN_OVER));
     this.stored = batch.next;
     for (const state of sessions) {
       if (this.unsavedSessions.get(state.runtime) === state) this.unsavedSessions.delete(state.runtime);

@@ -16,8 +16,8 @@ export interface ThreadSettings {
   tools?: string[];
   access?: Access;
   permissions?: Partial<Permissions>;
-  /** Present when the operator chose the workspace. `writable` are more paths that the sandbox opens. */
-  directory?: { path: string; writable?: string[] };
+  /** Present when the operator chose the workspace. The lists are more paths that the sandbox opens. */
+  directory?: { path: string; writable?: string[]; readable?: string[] };
   /** How many threads or agents stand between this one and the caller who started it all. */
   depth?: number;
   labels?: Labels;

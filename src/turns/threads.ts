@@ -1,6 +1,5 @@
 import { rm } from 'node:fs/promises';
 import { WhelkError } from '../errors.ts';
-import { isInside } from '../paths.ts';
 import { newId } from '../store/ids.ts';
 import type { Db, ThreadRow } from '../store/schema.ts';
 import type { Core } from './core.ts';
@@ -10,7 +9,7 @@ import type { Pipeline } from './pipeline.ts';
 import { newThreadRow } from './queue.ts';
 import { type Thread, toThread } from './thread.ts';
 import type { NewThread } from './turn.ts';
-import { workspaceRoot } from './workspaces.ts';
+import { localWorkspace } from './workspaces.ts';
 
 export interface ThreadRequest extends NewThread {
   owner: string;
@@ -27,6 +26,12 @@ export class Threads {
   constructor(core: Core, turns: Pipeline) {
     this.core = core;
     this.turns = turns;
+    core.bus.on('thread.changed', ({ data }, fromThisNode) => {
+      if (fromThisNode || !data.removed) return;
+      core.brains
+        .dismiss(data.threadId as string)
+        .catch((error) => core.log.error(error, 'A session could not be ended'));
+    });
   }
 
   /** Makes a thread, with earlier exchanges if some happened elsewhere. Its first brain gets them as a recap. */
@@ -76,8 +81,8 @@ export class Threads {
       await this.remove(child.id);
     await brains.dismiss(id);
     await store.commit((trx) => trx.deleteFrom('threads').where('id', '=', id).execute());
-    if (workspace && !settings.directory && isInside(workspaceRoot(config.current.data_dir, owner), workspace)) {
-      await rm(workspace, { recursive: true, force: true });
+    if (workspace && !settings.directory) {
+      await rm(localWorkspace(config.current.data_dir, owner, workspace), { recursive: true, force: true });
     }
     this.announce(owner, id, true);
   }

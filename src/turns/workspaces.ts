@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { mkdirSync, realpathSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, mkdirSync, realpathSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { isInside } from '../paths.ts';
 
 /** The folder that holds all of one caller's workspaces, and is the limit of its sandbox. */
 export function workspaceRoot(dataDir: string, owner: string): string {
@@ -12,5 +13,13 @@ export function workspaceRoot(dataDir: string, owner: string): string {
 export function newWorkspace(dataDir: string, owner: string): string {
   const workspace = join(workspaceRoot(dataDir, owner), randomUUID());
   mkdirSync(workspace);
+  return workspace;
+}
+
+/** A thread's workspace on this machine. It may have been made on another node, restored elsewhere, or pruned. */
+export function localWorkspace(dataDir: string, owner: string, stored: string): string {
+  if (isInside(dataDir, stored) && existsSync(stored)) return stored;
+  const workspace = join(workspaceRoot(dataDir, owner), basename(stored));
+  mkdirSync(workspace, { recursive: true });
   return workspace;
 }

@@ -2,6 +2,7 @@ import {
   type AgentContext,
   type ContentBlock,
   RequestError,
+  type RequestPermissionRequest,
   type SessionUpdate,
   type StopReason,
 } from '@agentclientprotocol/sdk';
@@ -102,7 +103,7 @@ export class EditorSession {
 
   private async ask(approval: Approval): Promise<void> {
     const { toolCallId = approval.id, kind, input } = (approval.detail ?? {}) as Partial<PermissionRequest>;
-    const { outcome } = await this.editor.request('session/request_permission', {
+    const request: RequestPermissionRequest = {
       sessionId: this.opened.thread,
       toolCall: { toolCallId, title: approval.title, kind, rawInput: input },
       options: approval.choices.map((name) => ({
@@ -110,7 +111,8 @@ export class EditorSession {
         name,
         kind: name === 'deny' ? 'reject_once' : 'allow_once',
       })),
-    });
+    };
+    const { outcome } = await this.editor.request('session/request_permission', request);
     await (outcome.outcome === 'selected' ? this.answer(approval, outcome.optionId) : this.cancel());
   }
 

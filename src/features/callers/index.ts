@@ -46,10 +46,10 @@ export const callers: Plugin = {
       }
     };
     whelk.bus.on('config.changed', stopRevoked);
-    whelk.bus.on('callers.changed', (_event, fromThisNode) => {
-      if (fromThisNode) stopRevoked();
-      else
-        whelk.callers.load().then(stopRevoked, (error) => whelk.log.error(error, 'The callers could not be reloaded'));
-    });
+    const reload = (): void => {
+      whelk.callers.load().then(stopRevoked, (error) => whelk.log.error(error, 'The callers could not be reloaded'));
+    };
+    whelk.bus.on('bus.gap', reload);
+    whelk.bus.on('callers.changed', (_event, fromThisNode) => (fromThisNode ? stopRevoked() : reload()));
   },
 };

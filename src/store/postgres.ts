@@ -1,0 +1,80 @@
+import { Kysely, PostgresDialect, type PostgresPool, type PostgresPoolClient } from 'kysely';
+import pg from 'pg';
+import { messageOf, WhelkError } from '../errors.ts';
+import type { Db, Tables } from './schema.ts';
+import type { Store } from './store.ts';
+
+const CONNECT_MS = 5000;
+const DEADLOCK = '40P01';
+const DEADLOCK_TRIES = 3;
+/** SQLSTATEs that mean the server went away or is out of room, rather than that the query is wrong. */
+const OUTAGE = /^(08|53|57P|25P03)/;
+
+/** Times and counts fit in a number, and SQLite returns them as such. */
+const types: pg.CustomTypesConfig = {
+  getTypeParser: ((oid: number) =>
+    oid === pg.types.builtins.INT8 || oid === pg.types.builtins.NUMERIC
+      ? Number
+      : pg.types.getTypeParser(oid)) as never,
+};
+
+function outage(error: unknown): WhelkError {
+  const reason = messageOf(error) || (error as { code?: string }).code;
+  return new WhelkError('unavailable', `The database cannot be reached (${reason}). Try again shortly.`, {
+    cause: error,
+  });
+}
+
+/** Postgres refuses NUL in text, where SQLite keeps it. */
+const withoutNul = (value: unknown): unknown => (typeof value === 'string' ? value.replaceAll('\0', '\uFFFD') : value);
+
+function adapt(pool: pg.Pool): PostgresPool {
+  return {
+    options: pool.options,
+    end: () => pool.end(),
+    async connect(): Promise<PostgresPoolClient> {
+      const client = await pool.connect().catch((error) => Promise.reject(outage(error)));
+      let broken = false;
+      const query = (text: string, values: readonly unknown[]): Promise<pg.QueryResult> =>
+        client.query(text, values.map(withoutNul)).catch((error) => {
+          if (error instanceof pg.DatabaseError && !OUTAGE.test(error.code ?? '')) throw error;
+          broken = true;
+          throw outage(error);
+        });
+      return { query: query as unknown as PostgresPoolClient['query'], release: () => client.release(broken) };
+    },
+  };
+}
+
+export class PostgresStore implements Store {
+  readonly dialect = 'postgres';
+  readonly db: Db;
+
+  /** A node that freezes in a transaction loses its locks after `leaseMs`, as it loses its threads. */
+  constructor(connectionString: string, leaseMs: number) {
+    const pool = new pg.Pool({
+      connectionString,
+      types,
+      keepAlive: true,
+      connectionTimeoutMillis: CONNECT_MS,
+      idle_in_transaction_session_timeout: leaseMs,
+    });
+    // A dropped connection is reported to the query that next uses it.
+    pool.on('error', () => {}).on('connect', (client) => client.on('error', () => {}));
+    this.db = new Kysely<Tables>({ dialect: new PostgresDialect({ pool: adapt(pool) }) });
+  }
+
+  async commit<Result>(work: (trx: Db) => Promise<Result>): Promise<Result> {
+    for (let tries = 1; ; tries++) {
+      try {
+        return await this.db.transaction().execute(work);
+      } catch (error) {
+        if ((error as { code?: string }).code !== DEADLOCK || tries === DEADLOCK_TRIES) throw error;
+      }
+    }
+  }
+
+  close(): Promise<void> {
+    return this.db.destroy();
+  }
+}
