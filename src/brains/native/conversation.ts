@@ -1,0 +1,100 @@
+import { randomUUID } from 'node:crypto';
+import { AIMessage, type BaseMessage, HumanMessage } from '@langchain/core/messages';
+import type { PastTurn } from '../../turns/brain.ts';
+import { frame } from '../../turns/prompt.ts';
+import { messagesOf } from './messages.ts';
+
+/** On the low side for prose, so that compaction comes early rather than late. */
+export const BYTES_PER_TOKEN = 3.5;
+const TOKENS_PER_IMAGE = 1600;
+const PDF_BYTES_PER_TOKEN = 40;
+
+export interface Entry {
+  /** The turn that it belongs to. */
+  seq: number;
+  message: BaseMessage;
+  tokens: number;
+  bytes: number;
+}
+
+/** All that the journal cannot give back. It travels in the session's token. */
+interface Saved {
+  /** Tells one state of a conversation from the next. */
+  version: string;
+  summary: string;
+  /** The summary stands for the turns up to this one. */
+  through: number;
+}
+
+export const tokensIn = (text: string): number => Math.ceil(Buffer.byteLength(text) / BYTES_PER_TOKEN);
+
+export const sumOf = (entries: readonly Entry[], size: 'tokens' | 'bytes'): number =>
+  entries.reduce((sum, entry) => sum + entry[size], 0);
+
+function entryOf(seq: number, message: BaseMessage): Entry {
+  const text = message.text + (AIMessage.isInstance(message) ? JSON.stringify(message.tool_calls) : '');
+  const entry = { seq, message, tokens: tokensIn(text) + 4, bytes: text.length };
+  for (const { type, data } of typeof message.content === 'string' ? [] : message.content) {
+    if (typeof data !== 'string') continue;
+    entry.tokens += type === 'image' ? TOKENS_PER_IMAGE : Math.ceil(data.length / PDF_BYTES_PER_TOKEN);
+    entry.bytes += data.length;
+  }
+  return entry;
+}
+
+/** What the model is shown of a thread: a summary of its older part, then messages. */
+export class Conversation {
+  entries: Entry[] = [];
+  /** How far the estimate fell short of the endpoint's own count, at the last call. */
+  shortfall = 0;
+  /** A smaller window than the configured one, learned from an overflow. */
+  window = Number.POSITIVE_INFINITY;
+  private saved: Saved = { version: randomUUID(), summary: '', through: 0 };
+
+  static async restore(token: string, history: (seq: number) => Promise<PastTurn[]>): Promise<Conversation> {
+    const conversation = new Conversation();
+    conversation.saved = JSON.parse(token);
+    conversation.addTurns(await history(conversation.saved.through));
+    return conversation;
+  }
+
+  get token(): string {
+    return JSON.stringify(this.saved);
+  }
+
+  get summary(): string {
+    return this.saved.summary;
+  }
+
+  get tokens(): number {
+    return tokensIn(this.summary) + sumOf(this.entries, 'tokens') + this.shortfall;
+  }
+
+  /** Gives it a new token, so that no copy from before passes for this state. */
+  advance(): void {
+    this.saved.version = randomUUID();
+  }
+
+  add(seq: number, ...messages: BaseMessage[]): void {
+    for (const message of messages) this.entries.push(entryOf(seq, message));
+  }
+
+  addTurns(turns: readonly PastTurn[]): void {
+    for (const turn of turns) for (const message of messagesOf(turn)) this.add(turn.seq, message);
+  }
+
+  /** A turn that is kept in part comes back whole from the journal, which repeats a little and loses nothing. */
+  condense(summary: string, kept: Entry[]): void {
+    this.entries = kept;
+    this.shortfall = 0;
+    this.saved = { ...this.saved, summary, through: (kept[0]?.seq ?? 1) - 1 };
+  }
+
+  messages(): BaseMessage[] {
+    const messages = this.entries.map(({ message }) => message);
+    if (!this.summary) return messages;
+    const recap = frame('recap', `A summary of the earlier part of this conversation:\n${this.summary}`);
+    // Some endpoints insist that the two sides take turns.
+    return [new HumanMessage(recap), new AIMessage('Noted.'), ...messages];
+  }
+}

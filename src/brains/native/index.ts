@@ -1,0 +1,37 @@
+import { type Brain, TurnFailure } from '../../turns/brain.ts';
+import type { BrainHost } from '../host.ts';
+import { adviceFor } from '../management/advice.ts';
+import { unreadableFile } from './attachments.ts';
+import { endpointOf } from './endpoint.ts';
+import type { Engine } from './engine.ts';
+
+export interface NativeBrain extends Brain {
+  /** Drops what it holds of a thread in memory. */
+  dismiss(threadId: string): void;
+  stop(): Promise<void>;
+}
+
+/** LangChain takes a second and over 100 MB to load, so the engine waits for the first turn. */
+export function createNativeBrain(host: BrainHost): NativeBrain {
+  let engine: Engine | undefined;
+  return {
+    runtime: 'native',
+    get toolPatterns() {
+      return host.config.current.native.tools;
+    },
+    refusal: ({ parts }) => unreadableFile(parts),
+    async open(spec) {
+      const endpoint = endpointOf(host.config);
+      if ('problem' in endpoint) {
+        throw new TurnFailure('unusable', `${endpoint.problem}\n${adviceFor(host.config, 'native')}`);
+      }
+      if (!engine) {
+        const { Engine } = await import('./engine.ts');
+        engine ??= new Engine(host);
+      }
+      return engine.open(spec, endpoint);
+    },
+    dismiss: (threadId) => engine?.dismiss(threadId),
+    stop: async () => engine?.stop(),
+  };
+}

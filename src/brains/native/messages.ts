@@ -1,0 +1,97 @@
+import { AIMessage, type BaseMessage, type ContentBlock, HumanMessage, ToolMessage } from '@langchain/core/messages';
+import type { ToolCall } from '@langchain/core/messages/tool';
+import type { PastTurn } from '../../turns/brain.ts';
+import { type ContextItem, type Part, type TurnEvent, textOf, toolCalls } from '../../turns/events.ts';
+import { describeActions, frame, renderContext } from '../../turns/prompt.ts';
+import { filesOf, mediaTypeOf, textIn } from './attachments.ts';
+
+interface Request {
+  context: ContextItem[];
+  parts: Part[];
+  /** What other brains did about it. Their tools are not this model's, so it gets a list rather than calls. */
+  actions?: string[];
+  /** Images and PDFs appear by name only. */
+  withoutMedia?: boolean;
+}
+
+export function userMessage({ context, parts, actions = [], withoutMedia }: Request): HumanMessage {
+  const files = filesOf(parts);
+  const text = [
+    // The system prompt is always the current prefix, so news of a change to it would say it twice.
+    renderContext(context.filter(({ key }) => !key.startsWith('prefix:'))),
+    ...files.map((file) => {
+      const content = textIn(file);
+      return content === undefined ? '' : frame('file', `${file.name ?? file.mediaType}:\n${content}`);
+    }),
+    frame('message', textOf(parts)),
+    actions.length > 0 && frame('recap', ['Tool calls that were made for this message:', ...actions].join('\n')),
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+  const media = (withoutMedia ? [] : files).flatMap((file): ContentBlock[] => {
+    const mime_type = mediaTypeOf(file);
+    if (!mime_type) return [];
+    const type = mime_type.startsWith('image/') ? 'image' : 'file';
+    return [{ type, source_type: 'base64', mime_type, data: file.data, metadata: { filename: file.name ?? 'file' } }];
+  });
+  return new HumanMessage({ content: media.length > 0 ? [...media, { type: 'text', text }] : text });
+}
+
+export function toolMessage(id: string, text: string, isError: boolean): ToolMessage {
+  return new ToolMessage({ tool_call_id: id, content: isError ? `Error: ${text}` : text || '(no output)' });
+}
+
+/** A turn from the journal, as the messages that the model saw or would have seen. */
+export function messagesOf({ parts, events, problem }: PastTurn): BaseMessage[] {
+  const rounds = [{ parts, events: [] as TurnEvent[] }];
+  for (const event of events) {
+    if (event.type === 'round') rounds.push({ parts: [{ type: 'text', text: event.prompt }], events: [] });
+    else rounds.at(-1)?.events.push(event);
+  }
+  return rounds.flatMap((round) =>
+    roundMessages(round.parts, round.events, round === rounds.at(-1) ? problem : undefined),
+  );
+}
+
+function roundMessages(parts: Part[], events: TurnEvent[], problem: string | undefined): BaseMessage[] {
+  const start = events.findLastIndex((event) => event.type === 'attempt');
+  const attempt = events[start];
+  const last = events.slice(start + 1);
+  const own = attempt?.type === 'attempt' && attempt.runtime === 'native';
+  const request = userMessage({
+    parts,
+    context: own ? last.flatMap((event) => (event.type === 'context' ? event.items : [])) : [],
+    actions: own ? [] : describeActions(events),
+    // A file that this model never took may be one that it rejects, which would fail every later turn.
+    withoutMedia: !own || problem !== undefined,
+  });
+  const ending = problem === undefined ? '' : `\n\n(This turn did not finish: ${problem})`;
+  return [request, ...replies(own ? last : last.filter((event) => event.type === 'text'), ending)];
+}
+
+/** A step is the model's text, then its calls, then their results. */
+function replies(events: TurnEvent[], ending: string): BaseMessage[] {
+  const outcomes = new Map(toolCalls(events).map((call) => [call.id, call]));
+  const messages: BaseMessage[] = [];
+  let text = '';
+  let calls: (ToolCall & { id: string })[] = [];
+  const endStep = (): void => {
+    if (calls.length === 0) return;
+    messages.push(new AIMessage({ content: text.trim(), tool_calls: calls }));
+    for (const { id } of calls) {
+      const { output, status } = outcomes.get(id) ?? {};
+      messages.push(toolMessage(id, output ?? 'The call was cut off; its outcome is unknown.', status !== 'completed'));
+    }
+    text = '';
+    calls = [];
+  };
+  for (const event of events) {
+    if (event.type === 'text') text += event.text;
+    else if (event.type !== 'tool') continue;
+    else if (event.name) calls.push({ id: event.id, name: event.name, args: event.input ?? {} });
+    else endStep();
+  }
+  endStep();
+  const answer = (text + ending).trim();
+  return answer ? [...messages, new AIMessage(answer)] : messages;
+}
