@@ -1,13 +1,24 @@
 import { defineConfig } from 'vitest/config';
+import { postgresBin } from './test/support/postgres.ts';
+
+if (!postgresBin && process.env.CI) throw new Error('CI needs the Postgres server programs (initdb and pg_ctl).');
+if (!postgresBin) console.warn('No Postgres server programs (initdb, pg_ctl) were found, so the Postgres tests are NOT run.');
+
+const onSqlite = { name: 'sqlite', include: ['test/**/*.test.ts'], exclude: ['**/node_modules/**', 'test/cluster/**'] };
+const onPostgres = {
+  name: 'postgres',
+  include: ['test/{contract,cluster}/**/*.test.ts'],
+  env: { WHELK_TEST_STORE: 'postgres' },
+  globalSetup: 'test/support/postgres-setup.ts',
+};
 
 export default defineConfig({
   test: {
-    include: ['test/**/*.test.ts'],
-    exclude: ['**/node_modules/**'],
     // Limits against hangs, not assertions of speed: tests start real processes, often on a busy machine.
     testTimeout: 120_000,
     hookTimeout: 120_000,
     expect: { poll: { timeout: 60_000, interval: 50 } },
     maxWorkers: 3,
+    projects: (postgresBin ? [onSqlite, onPostgres] : [onSqlite]).map((test) => ({ extends: true, test })),
   },
 });

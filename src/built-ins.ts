@@ -17,6 +17,8 @@ import { goals } from './features/goals/index.ts';
 import { longCalls } from './features/long-calls/index.ts';
 import { mcpServers } from './features/mcp-servers/index.ts';
 import { memory } from './features/memory/index.ts';
+import { nodes } from './features/nodes/index.ts';
+import { retention } from './features/retention/index.ts';
 import { notes } from './features/notes/index.ts';
 import { schedules } from './features/schedules/index.ts';
 import { settings } from './features/settings/index.ts';
@@ -36,6 +38,8 @@ export function builtInPlugins(brains: BrainRegistry): Plugin[] {
     approvals,
     callers,
     settings,
+    retention,
+    nodes,
     brainManagement(brains),
     memory,
     beads,

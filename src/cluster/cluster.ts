@@ -1,3 +1,6 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { readIfPresent } from '../config/source.ts';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, WhelkError } from '../errors.ts';
 import type { Duties, Membership } from '../membership.ts';
@@ -19,6 +22,7 @@ export class Cluster implements Membership {
   private state: NodeRow['state'];
   private readonly parts: Parts;
   private readonly leaseMs: number;
+  private readonly idFile: string;
   private readonly handoffs: Handoffs;
   private readonly relay: Relay;
   private readonly left = new AbortController();
@@ -32,6 +36,7 @@ export class Cluster implements Membership {
     this.parts = parts;
     this.state = isServer ? 'serving' : 'guest';
     this.leaseMs = parts.config.current.timeouts.lease;
+    this.idFile = join(parts.config.current.data_dir, 'node');
     this.handoffs = new Handoffs(connectionString, parts.log);
     this.relay = new Relay(connectionString, parts);
   }
@@ -48,6 +53,8 @@ export class Cluster implements Membership {
 
   async join(duties: Duties): Promise<void> {
     await Promise.all([this.handoffs.start(), this.relay.start()]);
+    // This process holds the data directory's lock, so the one before it is dead, whatever its lease says.
+    await renew(this.parts.store.db, readIfPresent(this.idFile), 'dead');
     await this.enrol(duties);
     await duties.recover();
     await this.beat(duties);
@@ -89,6 +96,7 @@ export class Cluster implements Membership {
   private async enrol(duties: Duties): Promise<void> {
     const node = newId();
     await this.handoffs.receive(node, duties.advance);
+    writeFileSync(this.idFile, node);
     await register(this.parts.store.db, node, this.state);
     this.node = node;
   }

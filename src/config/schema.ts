@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { httpUrl, numeric, plainName, runtimeName, scalarText, section, timeLimit } from './fields.ts';
+import { duration, httpUrl, numeric, plainName, runtimeName, scalarText, section, timeLimit } from './fields.ts';
 import { caller, limits } from './sections/access.ts';
 import { agentKeys } from './sections/agents.ts';
 import { memoryKeys } from './sections/memory.ts';
@@ -36,6 +36,12 @@ export const configSchema = section({
     drain: timeLimit.prefault('20s').describe('For running turns to finish after SIGTERM'),
   }).prefault({}),
   limits: limits.prefault({}),
+  retention: section({
+    turns: duration.optional().describe('Older turns are deleted, and threads once they have none left'),
+    workspaces: duration.optional().describe('The workspace of a thread that has been idle this long is deleted'),
+  })
+    .prefault({})
+    .describe('By default nothing is deleted'),
   callers: z
     .record(callerName, caller)
     .refine((all) => new Set(Object.values(all).map(({ token }) => token)).size === Object.keys(all).length, {

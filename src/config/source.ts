@@ -53,11 +53,13 @@ export function expand({ yaml, env }: ConfigSource, text: string, path: readonly
   });
 }
 
-export function dataDirOf(file: string): string {
+/** One folder that the config names, without checking the rest of it. */
+export function folderOf(file: string, key: string, fallback: string): string {
   const source = readSource(file);
-  const written = source.yaml.document.get('data_dir');
-  return resolveFrom(
-    dirname(file),
-    typeof written === 'string' ? expand(source, written, ['data_dir']) : DEFAULT_DATA_DIR,
-  );
+  const written = source.yaml.document.get(key);
+  return resolveFrom(dirname(file), typeof written === 'string' ? expand(source, written, [key]) : fallback);
+}
+
+export function dataDirOf(file: string): string {
+  return folderOf(file, 'data_dir', DEFAULT_DATA_DIR);
 }

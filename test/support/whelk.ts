@@ -6,6 +6,7 @@ import { dirname, join } from 'node:path';
 import { execa } from 'execa';
 import { stringify } from 'yaml';
 import { Client } from '../../src/cli/client.ts';
+import { createDatabase } from './postgres.ts';
 import { type MockModel, startMockModel } from './mock-model.ts';
 
 export const ROOT = join(import.meta.dirname, '../..');
@@ -40,7 +41,7 @@ function baseConfig(model) {
     operator_mcp: { tools: ['*'] },
     acp: { warm: 0, agents: { scripted: scriptedAgent(model, 'scripted'), second: scriptedAgent(model, 'second') } },
     memory: { write_back: false, embeddings: { provider: 'none' } },
-    timeouts: { drain: '200ms' },
+    timeouts: { drain: '200ms', lease: '60s' },
   };
 }
 
@@ -185,7 +186,10 @@ export class TestWhelk {
 
 /** An installation with no server running. */
 export async function installWhelk(options: Options = {}) {
-  return new TestWhelk(options.model ?? (await startMockModel()), options);
+  const whelk = new TestWhelk(options.model ?? (await startMockModel()), options);
+  const postgres = process.env.WHELK_TEST_STORE === 'postgres' && !('database' in whelk.config);
+  if (postgres) whelk.writeConfig({ database: await createDatabase(process.env.WHELK_TEST_POSTGRES) });
+  return whelk;
 }
 
 /** Use with `await using`, or close it in `afterAll`. */

@@ -1,3 +1,44 @@
+import { resolve } from 'node:path';
 import type { Command } from 'commander';
+import { CONFIG_FILE } from '../../config/source.ts';
+import { configFileOf, type GlobalOptions } from '../connect.ts';
+import { EXIT } from '../exit-codes.ts';
+import { print } from '../output.ts';
 
-export function addBackup(_program: Command): void {}
+async function backup(given: string | undefined, _options: object, command: Command): Promise<void> {
+  const { backUp } = await import('../../transfer/backup.ts');
+  const file = resolve(given ?? `whelk-${new Date().toISOString().slice(0, 19).replaceAll(':', '')}.tar.gz`);
+  const skipped = await backUp(configFileOf(command), file);
+  print(command, { file, skipped }, () => [`Wrote ${file}. It holds your keys, so keep it private.`, ...skipped].join('\n'));
+  if (skipped.length > 0) process.exitCode = EXIT.failed;
+}
+
+async function restore(file: string, _options: object, command: Command): Promise<void> {
+  const { restore } = await import('../../transfer/restore.ts');
+  const restored = await restore(resolve(command.optsWithGlobals<GlobalOptions>().config ?? CONFIG_FILE), resolve(file));
+  print(command, restored, ({ dataDir, kept }) =>
+    [`Restored into ${dataDir}.`, ...kept.map((path) => `Kept your ${path}; the backup's is ${path}.from-backup`)].join('\n'),
+  );
+}
+
+async function migrate(address: string | undefined, _options: object, command: Command): Promise<void> {
+  const { moveToPostgres } = await import('../../transfer/move-to-postgres.ts');
+  print(command, await moveToPostgres(configFileOf(command), address), ({ rows, kept }) => {
+    const total = Object.values(rows).reduce((sum, count) => sum + count, 0);
+    return `Moved ${total} rows to Postgres, which the config now names. The SQLite file is kept as ${kept}.`;
+  });
+}
+
+export function addBackup(program: Command): void {
+  program
+    .command('backup')
+    .description('Write the store, workspaces, config and soul to one file, also while serving')
+    .argument('[file]', 'the archive to write (default: whelk-<time>.tar.gz)')
+    .action(backup);
+  program.command('restore').description('Bring a backup back, into a folder with no store').argument('<file>', 'the archive').action(restore);
+  program
+    .command('migrate')
+    .description('Move a stopped installation from SQLite to Postgres')
+    .argument('[address]', "a postgres:// address (default: the config's database)")
+    .action(migrate);
+}

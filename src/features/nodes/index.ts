@@ -1,0 +1,22 @@
+import * as z from 'zod';
+import type { Plugin } from '../../plugin.ts';
+import type { NodeRow } from '../../store/schema.ts';
+import { operation } from '../../turns/operations.ts';
+
+export const nodes: Plugin = {
+  name: 'nodes',
+  setup({ addOperations, store, placement }) {
+    addOperations([
+      operation({
+        name: 'nodes_list',
+        description: 'The nodes on this Postgres database, oldest first, and which of them answered. Empty on SQLite.',
+        who: 'operator',
+        input: z.strictObject({}),
+        run: async (): Promise<{ self: string; nodes: NodeRow[] }> => ({
+          self: placement.node,
+          nodes: await store.db.selectFrom('nodes').selectAll().orderBy('started_at').execute(),
+        }),
+      }),
+    ]);
+  },
+};

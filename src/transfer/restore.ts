@@ -1,0 +1,75 @@
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
+import { dirname, join, relative } from 'node:path';
+import { extract } from 'tar';
+import { CONFIG_FILE, dataDirOf, folderOf } from '../config/source.ts';
+import { messageOf, WhelkError } from '../errors.ts';
+import { packageRoot } from '../installation.ts';
+import { makeDataDir } from '../server-file.ts';
+import { lockDataDir } from '../store/lock.ts';
+import { SQLITE_FILE } from '../store/sqlite.ts';
+import { MANIFEST } from './backup.ts';
+
+export interface Restored {
+  dataDir: string;
+  /** Files that were here already and differ. The backup's version of each is beside it, as `<name>.from-backup`. */
+  kept: string[];
+}
+
+const COPY = { recursive: true, verbatimSymlinks: true, preserveTimestamps: true } as const;
+
+const isSame = (a: string, b: string): boolean => existsSync(a) && existsSync(b) && readFileSync(a).equals(readFileSync(b));
+
+async function unpack(archive: string, folder: string): Promise<void> {
+  // Links keep their targets as they were, while no entry may itself lie outside the folder.
+  const filter = (path: string): boolean => !path.startsWith('/') && !path.split('/').includes('..');
+  await extract({ file: archive, cwd: folder, strict: true, preservePaths: true, preserveOwner: false, filter }).catch((error) => {
+    throw new WhelkError('invalid', `${archive} cannot be read as a backup: ${messageOf(error)}`);
+  });
+  if (!existsSync(join(folder, MANIFEST))) throw new WhelkError('invalid', `${archive} is not a Whelk backup.`);
+}
+
+/** A file that someone wrote here is never overwritten; one that `whelk init` left untouched is. */
+function placeFiles(from: string, targetOf: (name: string) => string, shippedIn: string): string[] {
+  const kept: string[] = [];
+  const entries = existsSync(from) ? readdirSync(from, { recursive: true, withFileTypes: true }) : [];
+  for (const entry of entries.filter((each) => !each.isDirectory())) {
+    const source = join(entry.parentPath, entry.name);
+    const name = relative(from, source);
+    const target = targetOf(name);
+    if (existsSync(target) && (entry.isSymbolicLink() || isSame(source, target))) continue;
+    const isTaken = existsSync(target) && !isSame(target, join(shippedIn, name));
+    if (isTaken) kept.push(target);
+    cpSync(source, isTaken ? `${target}.from-backup` : target, COPY);
+  }
+  return kept;
+}
+
+function refuseIfUsed(dataDir: string): void {
+  if (!existsSync(join(dataDir, SQLITE_FILE))) return;
+  throw new WhelkError('conflict', `${dataDir} holds a store already. Restore into an empty folder, or move that one away.`);
+}
+
+export async function restore(configFile: string, archive: string): Promise<Restored> {
+  const dir = dirname(configFile);
+  if (existsSync(configFile)) refuseIfUsed(dataDirOf(configFile));
+  mkdirSync(dir, { recursive: true });
+  const staging = mkdtempSync(join(dir, '.restoring-'));
+  try {
+    await unpack(archive, staging);
+    const kept = placeFiles(join(staging, 'config'), (name) => (name === CONFIG_FILE ? configFile : join(dir, name)), packageRoot);
+    const dataDir = makeDataDir(dataDirOf(configFile));
+    refuseIfUsed(dataDir);
+    const soul = folderOf(configFile, 'soul', 'soul');
+    kept.push(...placeFiles(join(staging, 'soul'), (name) => join(soul, name), join(packageRoot, 'soul')));
+    const unlock = lockDataDir(dataDir);
+    const store = join(staging, 'data', SQLITE_FILE);
+    // The store comes last, so that a restore which was cut off can be run again.
+    cpSync(join(staging, 'data'), dataDir, { ...COPY, filter: (path) => path !== store });
+    cpSync(store, join(dataDir, `${SQLITE_FILE}.partial`));
+    renameSync(join(dataDir, `${SQLITE_FILE}.partial`), join(dataDir, SQLITE_FILE));
+    unlock();
+    return { dataDir, kept };
+  } finally {
+    rmSync(staging, { recursive: true, force: true });
+  }
+}
