@@ -2,7 +2,8 @@ import { defineConfig } from 'vitest/config';
 import { postgresBin } from './test/support/postgres.ts';
 
 if (!postgresBin && process.env.CI) throw new Error('CI needs the Postgres server programs (initdb and pg_ctl).');
-if (!postgresBin) console.warn('No Postgres server programs (initdb, pg_ctl) were found, so the Postgres tests are NOT run.');
+if (!postgresBin)
+  console.warn('No Postgres server programs (initdb, pg_ctl) were found, so the Postgres tests are NOT run.');
 
 const onSqlite = { name: 'sqlite', include: ['test/**/*.test.ts'], exclude: ['**/node_modules/**', 'test/cluster/**'] };
 const onPostgres = {

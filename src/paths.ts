@@ -1,6 +1,7 @@
-import { lstatSync, readlinkSync, realpathSync } from 'node:fs';
+import { existsSync, lstatSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, dirname, isAbsolute, join, resolve, sep } from 'node:path';
+import { WhelkError } from './errors.ts';
 
 const MAX_LINKS = 40;
 
@@ -25,4 +26,11 @@ export function realPath(base: string, path: string, linksFollowed = 0): string 
     const isLink = lstatSync(target, { throwIfNoEntry: false })?.isSymbolicLink();
     return isLink ? realPath(parent, readlinkSync(target), linksFollowed + 1) : target;
   }
+}
+
+export function existingDirectory(base: string, written: string): string {
+  const path = resolveFrom(base, written);
+  if (!existsSync(path) || !statSync(path).isDirectory())
+    throw new WhelkError('invalid', `${path} is not a directory.`);
+  return realpathSync(path);
 }

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { readIfPresent } from '../config/source.ts';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { readIfPresent } from '../config/source.ts';
 import { messageOf, WhelkError } from '../errors.ts';
 import type { Duties, Membership } from '../membership.ts';
 import { newId } from '../store/ids.ts';

@@ -18,18 +18,13 @@ export const MANIFEST = 'whelk-backup.json';
 const TRANSIENT = /^(lock|server\.json|node|processes|memory-index|whelk\.db.*)$/;
 const BESIDE_CONFIG = ['.env', 'plugins', 'projects.yaml', 'config/projects.yaml'];
 
-/** tar would link a repeated file to its first path on this machine, so it is kept from noticing repeats. */
-class NoLinks extends Map<`${number}:${number}`, string> {
-  override set(): this {
-    return this;
-  }
-}
-
 /** One moment of the store as a SQLite file in `folder`, taken beside a running server. */
 async function snapshot(config: LiveConfig, folder: string): Promise<void> {
   const { database, data_dir } = config.current;
   if (database !== undefined) {
-    await withStore(config.file, {}, (source) => withStore(config.file, { database: undefined, data_dir: folder }, (target) => copyStore(source, target)));
+    await withStore(config.file, {}, (source) =>
+      withStore(config.file, { database: undefined, data_dir: folder }, (target) => copyStore(source, target)),
+    );
     return;
   }
   const file = join(data_dir, SQLITE_FILE);
@@ -41,7 +36,9 @@ async function snapshot(config: LiveConfig, folder: string): Promise<void> {
 
 /** Each file or folder on this machine, and its name in the archive. */
 function contents({ file, dir, current }: LiveConfig, staging: string): [source: string, name: string][] {
-  const data = existsSync(current.data_dir) ? readdirSync(current.data_dir).filter((name) => !TRANSIENT.test(name)) : [];
+  const data = existsSync(current.data_dir)
+    ? readdirSync(current.data_dir).filter((name) => !TRANSIENT.test(name))
+    : [];
   const all: [string, string][] = [
     [join(staging, MANIFEST), MANIFEST],
     [join(staging, SQLITE_FILE), `data/${SQLITE_FILE}`],
@@ -64,18 +61,22 @@ export async function backUp(configFile: string, archive: string): Promise<strin
     await snapshot(config, staging);
     writeFileSync(join(staging, MANIFEST), JSON.stringify({ format: 1, version, made: new Date().toISOString() }));
     const sources = contents(config, staging);
+    const nameOf = (path: string): string => {
+      const [source, name] = sources.find(([source]) => isInside(source, path)) as [string, string];
+      return join(name, relative(source, path));
+    };
     await create(
       {
         file: partial,
+        cwd: '/',
         mode: 0o600,
         gzip: { level: 3 },
         preservePaths: true,
-        linkCache: new NoLinks(),
         filter: (path) => path !== partial,
         onwarn: (_code, message) => void skipped.push(message),
         onWriteEntry(entry) {
-          const [source, name] = sources.find(([source]) => isInside(source, entry.absolute)) as [string, string];
-          entry.path = join(name, relative(source, entry.absolute));
+          entry.path = nameOf(entry.path);
+          if (entry.type === 'Link') entry.linkpath = nameOf(`/${entry.linkpath}`);
         },
       },
       sources.map(([source]) => source),

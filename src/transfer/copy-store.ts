@@ -43,7 +43,9 @@ async function insert(target: Db, table: string, rows: Row[]): Promise<void> {
   const step = Math.floor(MOST_VALUES / columns.length);
   for (let from = 0; from < rows.length; from += step) {
     const values = rows.slice(from, from + step).map((row) => sql`(${sql.join(Object.values(row))})`);
-    await sql`insert into ${sql.table(table)} (${sql.join(columns.map((name) => sql.id(name)))}) values ${sql.join(values)}`.execute(target);
+    await sql`insert into ${sql.table(table)} (${sql.join(columns.map((name) => sql.id(name)))}) values ${sql.join(values)}`.execute(
+      target,
+    );
   }
 }
 
@@ -51,14 +53,22 @@ async function insert(target: Db, table: string, rows: Row[]): Promise<void> {
 export async function copyStore(source: Store, target: Store): Promise<Record<string, number>> {
   const [tables, known] = [await tablesOf(source), await tablesOf(target)];
   const foreign = tables.find((table) => !known.includes(table));
-  if (foreign) throw new WhelkError('conflict', `The table ${foreign} belongs to no enabled plugin. Enable its plugin, or drop it.`);
+  if (foreign)
+    throw new WhelkError(
+      'conflict',
+      `The table ${foreign} belongs to no enabled plugin. Enable its plugin, or drop it.`,
+    );
   for (const table of tables) {
     // A table without an owner holds what a migration seeded, such as a counter.
     const [row] = (await sql<Row>`select * from ${sql.table(table)} limit 1`.execute(target.db)).rows;
-    if (row && 'owner' in row) throw new WhelkError('conflict', `The target database is in use: its table ${table} has rows.`);
+    if (row && 'owner' in row)
+      throw new WhelkError('conflict', `The target database is in use: its table ${table} has rows.`);
   }
   const counts: Record<string, number> = {};
-  const reading = source.dialect === 'postgres' ? source.db.transaction().setIsolationLevel('repeatable read') : source.db.transaction();
+  const reading =
+    source.dialect === 'postgres'
+      ? source.db.transaction().setIsolationLevel('repeatable read')
+      : source.db.transaction();
   await reading.execute((from) =>
     target.commit(async (to) => {
       // One side may wait long for the other.

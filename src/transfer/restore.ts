@@ -17,14 +17,17 @@ export interface Restored {
 
 const COPY = { recursive: true, verbatimSymlinks: true, preserveTimestamps: true } as const;
 
-const isSame = (a: string, b: string): boolean => existsSync(a) && existsSync(b) && readFileSync(a).equals(readFileSync(b));
+const isSame = (a: string, b: string): boolean =>
+  existsSync(a) && existsSync(b) && readFileSync(a).equals(readFileSync(b));
 
 async function unpack(archive: string, folder: string): Promise<void> {
   // Links keep their targets as they were, while no entry may itself lie outside the folder.
   const filter = (path: string): boolean => !path.startsWith('/') && !path.split('/').includes('..');
-  await extract({ file: archive, cwd: folder, strict: true, preservePaths: true, preserveOwner: false, filter }).catch((error) => {
-    throw new WhelkError('invalid', `${archive} cannot be read as a backup: ${messageOf(error)}`);
-  });
+  await extract({ file: archive, cwd: folder, strict: true, preservePaths: true, preserveOwner: false, filter }).catch(
+    (error) => {
+      throw new WhelkError('invalid', `${archive} cannot be read as a backup: ${messageOf(error)}`);
+    },
+  );
   if (!existsSync(join(folder, MANIFEST))) throw new WhelkError('invalid', `${archive} is not a Whelk backup.`);
 }
 
@@ -46,7 +49,10 @@ function placeFiles(from: string, targetOf: (name: string) => string, shippedIn:
 
 function refuseIfUsed(dataDir: string): void {
   if (!existsSync(join(dataDir, SQLITE_FILE))) return;
-  throw new WhelkError('conflict', `${dataDir} holds a store already. Restore into an empty folder, or move that one away.`);
+  throw new WhelkError(
+    'conflict',
+    `${dataDir} holds a store already. Restore into an empty folder, or move that one away.`,
+  );
 }
 
 export async function restore(configFile: string, archive: string): Promise<Restored> {
@@ -56,7 +62,11 @@ export async function restore(configFile: string, archive: string): Promise<Rest
   const staging = mkdtempSync(join(dir, '.restoring-'));
   try {
     await unpack(archive, staging);
-    const kept = placeFiles(join(staging, 'config'), (name) => (name === CONFIG_FILE ? configFile : join(dir, name)), packageRoot);
+    const kept = placeFiles(
+      join(staging, 'config'),
+      (name) => (name === CONFIG_FILE ? configFile : join(dir, name)),
+      packageRoot,
+    );
     const dataDir = makeDataDir(dataDirOf(configFile));
     refuseIfUsed(dataDir);
     const soul = folderOf(configFile, 'soul', 'soul');

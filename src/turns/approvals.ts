@@ -95,8 +95,10 @@ export class Approvals {
   }
 
   /** Keeps a decision that the policy made without asking. */
-  record(question: Question, allowed: boolean): Promise<Approval> {
-    return this.insert(question, allowed ? 'allowed' : 'denied');
+  async record(question: Question, allowed: boolean): Promise<Approval> {
+    const approval = await this.insert(question, allowed ? 'allowed' : 'denied');
+    this.parts.bus.publish('approval.recorded', approval.owner, { id: approval.id });
+    return approval;
   }
 
   /** A question takes any text. The rest take yes or no, and nothing that merely sounds like one. */

@@ -1,6 +1,6 @@
 import { messageOf, WhelkError } from '../errors.ts';
 import { clip } from '../text.ts';
-import { type Brain, type Prompt, type Session, TurnFailure } from './brain.ts';
+import { type Brain, type PastTurn, type Prompt, type Session, type SessionSpec, TurnFailure } from './brain.ts';
 import { brief } from './briefing.ts';
 import type { Core } from './core.ts';
 import { answerAfter, type BrainEvent, type ContextItem, type Part, type TurnEvent, textOf } from './events.ts';
@@ -40,10 +40,13 @@ export async function attempt(
   const refusal = brain.refusal({ owner: turn.owner, access: profile.access, parts });
   if (refusal) throw new TurnFailure('unsupported', refusal, true);
 
-  const stored = turn.seq > 1 || midway ? await core.journal.session(thread.id, brain.runtime) : undefined;
+  const mayHaveSession = turn.seq > 1 || midway;
+  const stored =
+    running.sessionOn(brain.runtime) ??
+    (mayHaveSession ? await core.journal.session(thread.id, brain.runtime) : undefined);
   thread.workspace &&=
     thread.settings.directory?.path ?? localWorkspace(core.config.current.data_dir, turn.owner, thread.workspace);
-  const session = await open(core, running, brain, profile, stored);
+  const session = await brain.open(specOf(core, running, profile, stored, earlier), signal);
   try {
     await bindWorkspace(core, running, session);
     const known = session.resumed ? stored : undefined;
@@ -76,26 +79,35 @@ export async function attempt(
   }
 }
 
-function open(
-  core: Core,
-  running: RunningTurn,
-  brain: Brain,
+function specOf(
+  { journal }: Core,
+  { thread, turn }: RunningTurn,
   profile: Profile,
-  stored?: SessionState,
-): Promise<Session> {
-  const { thread, turn, signal } = running;
+  stored: SessionState | undefined,
+  earlier: TurnEvent[],
+): SessionSpec {
   const { directory } = thread.settings;
-  const spec = {
+  const seen = stored?.seen ?? 0;
+  const earlierRounds = (): PastTurn => {
+    const events = earlier.slice(
+      0,
+      earlier.findLastIndex((event) => event.type === 'round'),
+    );
+    return { seq: turn.seq, parts: turn.parts, events, answer: answerAfter(events), problem: undefined };
+  };
+  return {
     ...profile,
     threadId: thread.id,
+    seq: turn.seq,
     workspace: thread.workspace ?? undefined,
     chosenDirectory: directory && { writable: directory.writable ?? [], readable: directory.readable ?? [] },
     nested: turn.options.parentTurnId !== undefined,
     resume: stored?.token,
-    history: (after: number) =>
-      core.journal.history(thread.id, { after, before: Math.min((stored?.seen ?? 0) + 1, turn.seq) }),
+    history: async (after) => [
+      ...(await journal.history(thread.id, { after, before: Math.min(seen + 1, turn.seq) })),
+      ...(seen === turn.seq && after < turn.seq ? [earlierRounds()] : []),
+    ],
   };
-  return brain.open(spec, signal);
 }
 
 async function bindWorkspace({ store }: Core, { thread }: RunningTurn, { workspace }: Session): Promise<void> {

@@ -34,6 +34,8 @@ export interface SessionProfile {
 
 export interface SessionSpec extends SessionProfile {
   threadId: string;
+  /** The place in the thread of the turn that opens it. */
+  seq: number;
   /** Absent until the thread's first session has picked one. */
   workspace: string | undefined;
   /** Set when the operator chose the workspace. The lists are more paths that the sandbox must open. */
@@ -42,7 +44,7 @@ export interface SessionSpec extends SessionProfile {
   nested: boolean;
   /** The token of the session to continue. Without one the session starts blank, even if one is live. */
   resume: string | undefined;
-  /** The turns that the resumed session had been given, from the one after `seq`, oldest first. */
+  /** The turns that the resumed session had been given, from the one after `seq`, oldest first. Earlier rounds of this turn come last. */
   history(seq: number): Promise<PastTurn[]>;
 }
 

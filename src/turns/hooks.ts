@@ -1,10 +1,11 @@
 import type { McpServerConfig } from '../config/sections/tools.ts';
+import type { WhelkError } from '../errors.ts';
 import type { Db } from '../store/schema.ts';
 import type { TurnFailure } from './brain.ts';
 import type { Caller } from './callers.ts';
 import type { ContextItem, TurnEvent, Usage } from './events.ts';
-import type { OperationCall } from './operations.ts';
-import type { Thread } from './thread.ts';
+import type { CallContext, OperationCall } from './operations.ts';
+import type { Labels, Thread } from './thread.ts';
 import type { Turn, TurnRequest } from './turn.ts';
 
 type Awaitable<Value> = Value | Promise<Value>;
@@ -27,6 +28,8 @@ export interface ActiveTurn {
   /** Of all attempts and rounds so far. */
   readonly usage: Usage;
   emit(event: TurnEvent): void;
+  /** Adds labels to the turn, at once and durably. */
+  label(labels: Labels): Promise<void>;
   /** Ends the turn with this failure. */
   stop(failure: TurnFailure): void;
 }
@@ -70,6 +73,8 @@ export interface Hooks {
   event(active: ActiveTurn, event: TurnEvent): void;
   /** Wraps every operation call, from any door or brain. */
   call(call: OperationCall, next: () => Promise<unknown>): Promise<unknown>;
+  /** A call that never reached its operation: unknown, not allowed, or with wrong input. */
+  refused(name: string, context: CallContext, error: WhelkError): void;
   /** After the brain completes. Returns a prompt for another round, or throws a TurnFailure to fail the turn. */
   review(active: ActiveTurn): Awaitable<string | undefined>;
   /** For a turn that a restart cut off. Returns a prompt to go on with; otherwise it fails as interrupted. */
@@ -91,6 +96,7 @@ export class Extensions {
     context: [],
     event: [],
     call: [],
+    refused: [],
     review: [],
     resume: [],
     settle: [],

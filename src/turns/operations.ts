@@ -1,10 +1,10 @@
 import * as z from 'zod';
-import { describeIssues, notFound, WhelkError } from '../errors.ts';
+import { describeIssues, type ErrorCode, notFound, WhelkError } from '../errors.ts';
 import { matchesAny } from '../text.ts';
 import type { ToolDefinition } from './brain.ts';
 import type { Caller } from './callers.ts';
 import type { ActiveTurn, Extensions } from './hooks.ts';
-import type { Thread } from './thread.ts';
+import type { Thread, ThreadSettings } from './thread.ts';
 
 export interface CallContext {
   /** Whose records the call reaches. For a brain, its thread's owner. */
@@ -16,6 +16,8 @@ export interface CallContext {
   thread?: Thread;
   /** The turn whose brain made the call. */
   active?: ActiveTurn;
+  /** For a call made later on someone's behalf, as by a schedule: what the threads that it starts get. */
+  settings?: ThreadSettings;
   signal: AbortSignal;
   /** How long the client will wait for a result. */
   patienceMs?: number;
@@ -91,17 +93,26 @@ export class Operations {
     return definition;
   }
 
-  async call(name: string, given: unknown, context: CallContext): Promise<unknown> {
-    const called = this.byName.get(name) ?? notFound('operation', name);
+  private check(name: string, given: unknown, context: CallContext): OperationCall {
+    const refuse = (code: ErrorCode, message: string): never => {
+      const error = new WhelkError(code, message);
+      for (const hook of this.extensions.hooks.refused) hook(name, context, error);
+      throw error;
+    };
+    const called = this.byName.get(name) ?? refuse('not_found', `There is no operation "${name}".`);
     if (context.tools && !context.tools.includes(name)) {
       const reason = called.who === 'operator' ? 'is for the operator alone' : 'is not among the tools allowed here';
-      throw new WhelkError('forbidden', `${name} ${reason}.`);
+      refuse('forbidden', `${name} ${reason}.`);
     }
-    const parsed = called.input.safeParse(given ?? {});
-    if (!parsed.success) throw new WhelkError('invalid', `Wrong input for ${name}. ${describeIssues(parsed.error)}`);
-    const call = { operation: called, input: parsed.data, context };
+    const { data, error } = called.input.safeParse(given ?? {});
+    if (error) refuse('invalid', `Wrong input for ${name}. ${describeIssues(error)}`);
+    return { operation: called, input: data, context };
+  }
+
+  async call(name: string, given: unknown, context: CallContext): Promise<unknown> {
+    const call = this.check(name, given, context);
     // Hooks may replace the context, as to detach a long call from its client.
-    const run = async (): Promise<unknown> => called.run(call.input, call.context);
+    const run = async (): Promise<unknown> => call.operation.run(call.input, call.context);
     return this.extensions.hooks.call.reduceRight<typeof run>((next, hook) => () => hook(call, next), run)();
   }
 }

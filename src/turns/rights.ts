@@ -4,6 +4,7 @@ import type { Access } from './brain.ts';
 import type { Caller } from './callers.ts';
 import type { CallContext } from './operations.ts';
 import type { ThreadSettings } from './thread.ts';
+import { labelsOf } from './turn.ts';
 
 const ACCESS_ORDER: readonly Access[] = ['tools', 'read', 'workspace'];
 
@@ -33,10 +34,12 @@ export function inPerson(context: CallContext): boolean {
  * thread runs on. Plain JSON, so that a schedule or a workflow run can store it.
  */
 export function inheritedSettings(context: CallContext): ThreadSettings {
+  if (context.settings) return context.settings;
+  const { active } = context;
   const { incognito, access, permissions, labels, depth = 0 } = context.thread?.settings ?? {};
   return {
     incognito,
-    labels,
+    labels: active ? labelsOf(active.turn, active.thread) : labels,
     permissions,
     // A client that was given tools alone must not gain a shell by starting a thread.
     access: context.via === 'mcp' && context.caller.isOperator ? 'tools' : access,

@@ -11,7 +11,7 @@ import type { SessionState } from './journal.ts';
 import { type EventBatch, settleTurn, writeEvents, writeSession, writeTurn } from './journal-writes.ts';
 import type { Claim } from './queue.ts';
 import { TAKEN_OVER } from './recovery.ts';
-import type { Thread } from './thread.ts';
+import type { Labels, Thread } from './thread.ts';
 import type { Turn } from './turn.ts';
 
 /** The most text that a crash can lose. */
@@ -34,7 +34,8 @@ export class RunningTurn implements ActiveTurn {
   private readonly node: string;
   private readonly core: Core;
   private readonly stopper = new AbortController();
-  private readonly unsavedSessions = new Map<string, SessionState>();
+  private readonly sessions = new Map<string, SessionState>();
+  private readonly savedSessions = new WeakSet<SessionState>();
   private readonly pendingApprovals = new Set<string>();
   private stored: number;
   private flushing: Promise<void> = Promise.resolve();
@@ -82,7 +83,24 @@ export class RunningTurn implements ActiveTurn {
 
   /** Stored with the next batch, so that what a session was told and what it said are kept together. */
   saveSession(state: SessionState): void {
-    this.unsavedSessions.set(state.runtime, state);
+    this.sessions.set(state.runtime, state);
+  }
+
+  /** The state of this turn's session on a runtime, which may be newer than the store's. */
+  sessionOn(runtime: string): SessionState | undefined {
+    return this.sessions.get(runtime);
+  }
+
+  async label(labels: Labels): Promise<void> {
+    const options = { ...this.turn.options, labels: { ...this.turn.options.labels, ...labels } };
+    this.turn = { ...this.turn, options };
+    await this.core.store.commit((trx) =>
+      trx
+        .updateTable('turns')
+        .set({ options: JSON.stringify(options) })
+        .where('id', '=', this.turn.id)
+        .execute(),
+    );
   }
 
   /** Lets go of text that was held back because it might have been the start of a secret. */
@@ -112,7 +130,7 @@ export class RunningTurn implements ActiveTurn {
   async settle(trx: Db, turn: Turn): Promise<EventBatch | undefined> {
     if (!(await settleTurn(trx, this.core.extensions, { turn, thread: this.thread, node: this.node })))
       return undefined;
-    return this.writeUnsaved(trx, [...this.unsavedSessions.values()]);
+    return this.writeUnsaved(trx, this.unsavedSessions());
   }
 
   finish(turn: Turn): void {
@@ -178,17 +196,19 @@ export class RunningTurn implements ActiveTurn {
   private async storeProgress(): Promise<void> {
     if (this.closed || this.stored === this.log.end) return;
     const { store, bus } = this.core;
-    const sessions = [...this.unsavedSessions.values()];
+    const sessions = this.unsavedSessions();
     const batch = await store.commit(async (trx) =>
       (await writeTurn(trx, this.turn, this.node)) ? this.writeUnsaved(trx, sessions) : undefined,
     );
     if (!batch) return this.stop(new TurnFailure('interrupted', TAKEN_OVER));
     this.stored = batch.next;
-    for (const state of sessions) {
-      if (this.unsavedSessions.get(state.runtime) === state) this.unsavedSessions.delete(state.runtime);
-    }
+    for (const state of sessions) this.savedSessions.add(state);
     announceEvents(bus, this.turn, batch);
     if (batch.events.some((event) => event.type === 'approval')) announceTurn(bus, this.turn);
+  }
+
+  private unsavedSessions(): SessionState[] {
+    return [...this.sessions.values()].filter((state) => !this.savedSessions.has(state));
   }
 
   private async writeUnsaved(trx: Db, sessions: SessionState[]): Promise<EventBatch> {

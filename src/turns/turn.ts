@@ -1,7 +1,7 @@
 import type { TurnRow, TurnStatus } from '../store/schema.ts';
 import type { FailureCode } from './brain.ts';
 import type { Part, Usage } from './events.ts';
-import type { Labels, ThreadSettings } from './thread.ts';
+import type { Labels, Thread, ThreadSettings } from './thread.ts';
 
 export type { TurnStatus };
 
@@ -75,6 +75,10 @@ export interface Evidence {
   /** US dollars; null where the brain reported none. */
   token_cost: number | null;
   status: 'complete' | 'partial' | 'failed';
+}
+
+export function labelsOf(turn: Turn, thread: Thread): Labels {
+  return { ...thread.settings.labels, ...turn.options.labels };
 }
 
 export function evidenceOf(turn: Turn, agentName: string): Evidence {

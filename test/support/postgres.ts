@@ -9,7 +9,9 @@ import { execa } from 'execa';
 const folders = [...globSync('/usr/lib/postgresql/*/bin'), ...(process.env.PATH ?? '').split(delimiter)];
 
 /** The folder of Postgres's server programs, if this machine has them. */
-export const postgresBin = folders.find((folder) => ['initdb', 'pg_ctl'].every((name) => existsSync(join(folder, name))));
+export const postgresBin = folders.find((folder) =>
+  ['initdb', 'pg_ctl'].every((name) => existsSync(join(folder, name))),
+);
 
 const NOBODY = 65534;
 
@@ -27,7 +29,8 @@ export async function startPostgres({ durable = false } = {}) {
   // Postgres refuses to run as root.
   const user = process.getuid() === 0 ? { uid: NOBODY, gid: NOBODY } : {};
   if (user.uid) chownSync(dir, NOBODY, NOBODY);
-  const run = (program, ...args) => execa(join(postgresBin, program), ['-D', join(dir, 'data'), ...args], { cwd: dir, ...user });
+  const run = (program, ...args) =>
+    execa(join(postgresBin, program), ['-D', join(dir, 'data'), ...args], { cwd: dir, ...user });
   await run('initdb', '--username=whelk', '--auth=trust', '--encoding=UTF8', '--locale=C', '--no-sync');
   const port = await freePort();
   const settings = `-p ${port} -h 127.0.0.1 -k ${dir} -c max_connections=300 -c fsync=${durable}`;

@@ -6,8 +6,8 @@ import { dirname, join } from 'node:path';
 import { execa } from 'execa';
 import { stringify } from 'yaml';
 import { Client } from '../../src/cli/client.ts';
-import { createDatabase } from './postgres.ts';
 import { type MockModel, startMockModel } from './mock-model.ts';
+import { createDatabase } from './postgres.ts';
 
 export const ROOT = join(import.meta.dirname, '../..');
 export const BIN = join(ROOT, 'bin/whelk.js');

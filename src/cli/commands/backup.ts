@@ -9,15 +9,22 @@ async function backup(given: string | undefined, _options: object, command: Comm
   const { backUp } = await import('../../transfer/backup.ts');
   const file = resolve(given ?? `whelk-${new Date().toISOString().slice(0, 19).replaceAll(':', '')}.tar.gz`);
   const skipped = await backUp(configFileOf(command), file);
-  print(command, { file, skipped }, () => [`Wrote ${file}. It holds your keys, so keep it private.`, ...skipped].join('\n'));
+  print(command, { file, skipped }, () =>
+    [`Wrote ${file}. It holds your keys, so keep it private.`, ...skipped].join('\n'),
+  );
   if (skipped.length > 0) process.exitCode = EXIT.failed;
 }
 
 async function restore(file: string, _options: object, command: Command): Promise<void> {
   const { restore } = await import('../../transfer/restore.ts');
-  const restored = await restore(resolve(command.optsWithGlobals<GlobalOptions>().config ?? CONFIG_FILE), resolve(file));
+  const restored = await restore(
+    resolve(command.optsWithGlobals<GlobalOptions>().config ?? CONFIG_FILE),
+    resolve(file),
+  );
   print(command, restored, ({ dataDir, kept }) =>
-    [`Restored into ${dataDir}.`, ...kept.map((path) => `Kept your ${path}; the backup's is ${path}.from-backup`)].join('\n'),
+    [`Restored into ${dataDir}.`, ...kept.map((path) => `Kept your ${path}; the backup's is ${path}.from-backup`)].join(
+      '\n',
+    ),
   );
 }
 
@@ -35,7 +42,11 @@ export function addBackup(program: Command): void {
     .description('Write the store, workspaces, config and soul to one file, also while serving')
     .argument('[file]', 'the archive to write (default: whelk-<time>.tar.gz)')
     .action(backup);
-  program.command('restore').description('Bring a backup back, into a folder with no store').argument('<file>', 'the archive').action(restore);
+  program
+    .command('restore')
+    .description('Bring a backup back, into a folder with no store')
+    .argument('<file>', 'the archive')
+    .action(restore);
   program
     .command('migrate')
     .description('Move a stopped installation from SQLite to Postgres')

@@ -1,8 +1,8 @@
-import { existsSync, realpathSync } from 'node:fs';
 import { basename } from 'node:path';
 import * as z from 'zod';
 import { type McpServerConfig, mcpServer } from '../../config/sections/tools.ts';
-import { notFound, WhelkError } from '../../errors.ts';
+import { notFound } from '../../errors.ts';
+import { existingDirectory } from '../../paths.ts';
 import type { Plugin, Whelk } from '../../plugin.ts';
 import { OPERATOR } from '../../turns/callers.ts';
 import type { Part, TurnEvent } from '../../turns/events.ts';
@@ -31,14 +31,13 @@ function editorOperations(whelk: Whelk, serversByThread: Map<string, Record<stri
         history: z.boolean().default(false),
       }),
       async run({ thread: key, cwd, mcp_servers, history }): Promise<EditorThread> {
-        if (!existsSync(cwd)) throw new WhelkError('invalid', `${cwd} does not exist.`);
         const thread =
           key === undefined
             ? await whelk.threads.create({
                 owner: OPERATOR,
                 source: 'editor',
                 title: basename(cwd),
-                settings: { directory: { path: realpathSync(cwd) } },
+                settings: { directory: { path: existingDirectory(whelk.config.dir, cwd) } },
               })
             : ((await whelk.journal.threadByKey(OPERATOR, key)) ?? notFound('thread', key));
         // They often hold keys, so they are not stored: the editor names them again whenever it opens the thread.

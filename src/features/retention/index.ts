@@ -22,7 +22,13 @@ async function pruneTurns({ store, stopping }: Whelk, before: number): Promise<n
   for (const { owner } of owners) {
     for (let deleted = BATCH; deleted === BATCH && !stopping.aborted; total += deleted) {
       deleted = await store.commit(async (trx) => {
-        const old = trx.selectFrom('turns').select('id').where('owner', '=', owner).where('updated_at', '<', before).where('finished_at', 'is not', null).limit(BATCH);
+        const old = trx
+          .selectFrom('turns')
+          .select('id')
+          .where('owner', '=', owner)
+          .where('updated_at', '<', before)
+          .where('finished_at', 'is not', null)
+          .limit(BATCH);
         return Number((await trx.deleteFrom('turns').where('id', 'in', old).executeTakeFirstOrThrow()).numDeletedRows);
       });
     }
@@ -37,8 +43,12 @@ async function pruneThreads({ store, threads }: Whelk, before: number): Promise<
     .selectFrom('threads')
     .select('id')
     .where('updated_at', '<', before)
-    .where(({ not, exists, selectFrom }) => not(exists(selectFrom('turns').select('id').whereRef('thread_id', '=', 'threads.id'))))
-    .where(({ not, exists, selectFrom }) => not(exists(selectFrom('threads as child').select('id').whereRef('child.parent_id', '=', 'threads.id'))))
+    .where(({ not, exists, selectFrom }) =>
+      not(exists(selectFrom('turns').select('id').whereRef('thread_id', '=', 'threads.id'))),
+    )
+    .where(({ not, exists, selectFrom }) =>
+      not(exists(selectFrom('threads as child').select('id').whereRef('child.parent_id', '=', 'threads.id'))),
+    )
     .execute();
   for (const { id } of empty) await threads.remove(id);
   return empty.length;
@@ -52,7 +62,14 @@ async function pruneWorkspaces({ store, config, brains }: Whelk, before: number)
     .where('updated_at', '<', before)
     .where('workspace', 'is not', null)
     .where(({ not, exists, selectFrom }) =>
-      not(exists(selectFrom('turns').select('id').whereRef('thread_id', '=', 'threads.id').where((eb) => eb.or([eb('finished_at', 'is', null), eb('finished_at', '>=', before)])))),
+      not(
+        exists(
+          selectFrom('turns')
+            .select('id')
+            .whereRef('thread_id', '=', 'threads.id')
+            .where((eb) => eb.or([eb('finished_at', 'is', null), eb('finished_at', '>=', before)])),
+        ),
+      ),
     )
     .execute();
   let removed = 0;
@@ -82,14 +99,16 @@ export const retention: Plugin = {
     whelk.addOperations([
       operation({
         name: 'retention_apply',
-        description: 'Delete what is older than the `retention` settings now. A server does so at start and every hour.',
+        description:
+          'Delete what is older than the `retention` settings now. A server does so at start and every hour.',
         who: 'operator',
         input: z.strictObject({}),
         run: (): Promise<Pruned> => prune(whelk),
       }),
     ]);
     if (!whelk.isServer) return;
-    const sweep = (): void => void prune(whelk).catch((error) => whelk.stopping.aborted || whelk.log.error(error, 'Pruning failed'));
+    const sweep = (): void =>
+      void prune(whelk).catch((error) => whelk.stopping.aborted || whelk.log.error(error, 'Pruning failed'));
     // Every node sweeps, because each has workspaces of its own.
     whelk.onStart(() => {
       sweep();
