@@ -1,16 +1,24 @@
+import { execa } from 'execa';
 import type { LiveConfig } from '../config/live-config.ts';
+import { WhelkError } from '../errors.ts';
+import { findIsolator, type Isolator } from './isolator.ts';
+import { type Confinement, planView } from './plan.ts';
+
+export type { Confinement };
+
+const OUTPUT_TAIL = 32_000;
+/** The home directory is read-only inside, so caches go to the sandbox's own /tmp. */
+const CACHES = { XDG_CACHE_HOME: '/tmp/cache', npm_config_cache: '/tmp/cache/npm' };
 
 export interface Command {
   command: string;
   args: string[];
 }
 
-/** Beyond these, a confined process reads the system but not Whelk's files or the user's keys, and writes nothing. */
-export interface Confinement {
-  cwd: string;
-  writable: string[];
-  /** Opened for reading even inside a hidden folder. */
-  readable?: string[];
+export interface RunOptions extends Confinement {
+  timeoutMs: number;
+  signal?: AbortSignal;
+  env?: Record<string, string>;
 }
 
 export interface CommandResult {
@@ -23,6 +31,7 @@ export interface CommandResult {
 
 export class Sandbox {
   private readonly config: LiveConfig;
+  private found: Isolator | string | undefined;
 
   constructor(config: LiveConfig) {
     this.config = config;
@@ -30,19 +39,58 @@ export class Sandbox {
 
   /** Whether `wrap` confines: the machine can, and `sandbox` is not `off`. */
   get active(): boolean {
-    return this.config.current.sandbox !== 'off' && false;
+    return this.config.current.sandbox !== 'off' && this.problem === undefined;
+  }
+
+  /** Why the machine has no sandbox and what to do about it, if it has none. */
+  get problem(): string | undefined {
+    return typeof this.isolator === 'string' ? this.isolator : undefined;
+  }
+
+  /** The name of the machine's sandbox. */
+  get kind(): string | undefined {
+    return typeof this.isolator === 'string' ? undefined : this.isolator.name;
   }
 
   /** The command as it must be spawned. Throws a WhelkError under `sandbox: required` where there is none. */
-  wrap(command: Command, _confinement: Confinement): Command {
-    return command;
+  wrap({ command, args }: Command, confinement: Confinement): Command {
+    const { sandbox } = this.config.current;
+    if (sandbox === 'off') return { command, args };
+    const { isolator } = this;
+    if (typeof isolator !== 'string') {
+      const view = planView(this.config, confinement, isolator.sockets());
+      return { command: isolator.command, args: [...isolator.argumentsFor(view, confinement.cwd), command, ...args] };
+    }
+    if (sandbox === 'auto') return { command, args };
+    throw new WhelkError('unavailable', `The config says "sandbox: required", but ${isolator}`);
   }
 
-  /** Runs an operator's shell command, confined and with an allowlisted environment, and ends its whole tree. */
-  run(
-    _shellCommand: string,
-    _options: Confinement & { timeoutMs: number; signal?: AbortSignal; env?: Record<string, string> },
-  ): Promise<CommandResult> {
-    throw new Error('not implemented');
+  /**
+   * Runs a shell command, confined and with an allowlisted environment, and ends its whole tree. It is taken for the
+   * operator's, so the paths in it can be read; for anyone else's, pass `named: []`.
+   */
+  async run(shellCommand: string, { timeoutMs, signal, env, ...confinement }: RunOptions): Promise<CommandResult> {
+    const sandboxed = this.active;
+    const { command, args } = this.wrap(
+      { command: '/bin/sh', args: ['-c', `exec 2>&1\n${shellCommand}`] },
+      { named: [shellCommand], ...confinement },
+    );
+    const { exitCode, all, timedOut } = await execa(command, args, {
+      cwd: confinement.cwd,
+      env: { PATH: process.env.PATH, HOME: process.env.HOME, ...(sandboxed && CACHES), ...env },
+      extendEnv: false,
+      stdin: 'ignore',
+      all: true,
+      reject: false,
+      timeout: timeoutMs,
+      cancelSignal: signal,
+      killDescendants: true,
+    });
+    return { exitCode: exitCode ?? null, output: all.slice(-OUTPUT_TAIL), timedOut, sandboxed };
+  }
+
+  private get isolator(): Isolator | string {
+    this.found ??= findIsolator();
+    return this.found;
   }
 }

@@ -23,7 +23,7 @@ export class Engine {
     const model = await this.modelAt(endpoint);
     const conversation = await this.conversationOf(spec);
     conversation.advance();
-    const seq = (conversation.entries.at(-1)?.seq ?? 0) + 1;
+    const { seq } = spec;
     return {
       get token() {
         return conversation.token;

@@ -37,6 +37,7 @@ export const modelKeys = {
   }).prefault({}),
   model: model.optional().describe('The model of the native brain'),
   sandbox: choice('auto', 'required', 'off').default('auto').describe('Whether agents run under OS isolation'),
+  sandbox_readable: names.default([]).describe('More paths that sandboxed programs may read, such as a tool chain'),
 };
 
 export type ModelConfig = z.output<typeof model>;

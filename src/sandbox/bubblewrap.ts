@@ -1,0 +1,31 @@
+import { readFileSync } from 'node:fs';
+import { statOf, type View } from './view.ts';
+
+const ISOLATION = [
+  ['--unshare-user-try', '--unshare-pid', '--unshare-ipc', '--new-session', '--die-with-parent'],
+  ['--cap-drop', 'ALL', '--ro-bind', '/', '/', '--dev', '/dev', '--proc', '/proc'],
+].flat();
+
+/** A read-only mount does not stop a connection, and a socket such as Docker's is a way out. */
+export function hostSockets(): string[] {
+  const paths = new Set(readFileSync('/proc/net/unix', 'utf8').match(/(?<= )\/.*$/gm));
+  return [...paths].filter((path) => statOf(path)?.isSocket());
+}
+
+/** The arguments of `bwrap` that go before the command. */
+export function bubblewrapArguments(view: View, cwd: string): string[] {
+  const mounts: string[] = [];
+  const seals: string[] = [];
+  for (const [path, mode] of view.rules()) {
+    if (mode === 'read') mounts.push('--ro-bind-try', path, path);
+    else if (mode === 'write') mounts.push('--bind', path, path);
+    else if (!statOf(path)?.isDirectory()) mounts.push('--ro-bind', '/dev/null', path);
+    else {
+      mounts.push('--tmpfs', path);
+      // Last, because mounts inside it need their mount points made first.
+      if (mode === 'hide') seals.push('--remount-ro', path);
+    }
+  }
+  const links = [...view.links].flatMap(([path, target]) => (view.shows(path) ? [] : ['--symlink', target, path]));
+  return [...ISOLATION, ...mounts, ...links, ...seals, '--chdir', cwd, '--'];
+}
