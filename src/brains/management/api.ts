@@ -1,0 +1,69 @@
+// What the management operations return.
+import type { Rest } from '../../turns/health.ts';
+
+export interface BrainInfo {
+  runtime: string;
+  kind: 'native' | 'acp' | 'oneshot' | 'remote';
+  title: string;
+  /** The model, command line or address. */
+  detail: string;
+  isDefault: boolean;
+  isFallback: boolean;
+  /** Whether the config has an entry for it, as against a bare preset. */
+  configured: boolean;
+  enabled: boolean;
+  /** Whether it is here already. A preset that is not can still be usable: npx downloads it at its first turn. */
+  found: boolean;
+  /** Judged without starting it, so a missing login does not show. */
+  usable: boolean;
+  /** Why it is not usable. */
+  problem: string | null;
+  resting: Rest | null;
+}
+
+export interface Found {
+  /** Preset agents on PATH. */
+  agents: { runtime: string; title: string; path: string }[];
+  /** Keys in the environment or `.env`, with a model to suggest for each. */
+  keys: { variable: string; provider: 'openai' | 'anthropic'; model: string }[];
+}
+
+export interface BrainList {
+  default: string;
+  brains: BrainInfo[];
+  found: Found;
+  /** Present when the default brain is unusable: why, and the line to change. */
+  advice?: string;
+}
+
+export interface Check {
+  name: string;
+  /** Only `fail` makes a report fail. */
+  status: 'ok' | 'warn' | 'fail' | 'skip';
+  detail: string;
+  fix?: string;
+}
+
+export interface BrainTest {
+  runtime: string;
+  ok: boolean;
+  /** In order: found, handshake, login, tools, reply. It stops at the first that fails. */
+  checks: Check[];
+}
+
+export interface DoctorReport {
+  ok: boolean;
+  checks: Check[];
+  brains: BrainTest[];
+}
+
+export interface PresetInfo {
+  name: string;
+  title: string;
+  command: string;
+  /** What npx fetches when the command is not installed. */
+  package: string | null;
+  installed: boolean;
+  /** False for a preset that was written from documentation and never run. */
+  tested: boolean;
+}
