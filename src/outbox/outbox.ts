@@ -1,8 +1,13 @@
-import type { Migration } from '../store/migrate.ts';
+import { WhelkError } from '../errors.ts';
+import { newId } from '../store/ids.ts';
 import type { Db } from '../store/schema.ts';
+import { withTables } from '../store/store.ts';
 import type { Core } from '../turns/core.ts';
+import { reachableAddresses, webAddress } from './addresses.ts';
+import { Courier } from './courier.ts';
+import type { OutboxRow, OutboxTables } from './table.ts';
 
-export const outboxMigrations: Migration[] = [];
+export { outboxMigrations } from './table.ts';
 
 export interface Delivery {
   owner: string;
@@ -14,32 +19,65 @@ export interface Delivery {
   orderKey: string;
 }
 
-export interface DeliveryState {
-  status: 'pending' | 'delivered' | 'failed';
-  attempts: number;
-  error: string | null;
-}
+export type DeliveryState = Pick<OutboxRow, 'status' | 'attempts' | 'error'>;
 
-/** Webhook deliveries that survive a restart. */
+/** Webhook deliveries that survive a restart. Each arrives at least once, or is recorded as failed. */
 export class Outbox {
-  readonly core: Core;
+  private readonly core: Core;
 
   constructor(core: Core) {
     this.core = core;
   }
 
   /** Throws a WhelkError for an address that may never be reached, so that it can be refused when it is given. */
-  async checkUrl(_url: string): Promise<void> {}
-
-  /** Stores a delivery as part of a transaction, and returns its id. */
-  async add(_trx: Db, _delivery: Delivery): Promise<string> {
-    throw new Error('not implemented');
+  async checkUrl(url: string): Promise<void> {
+    await reachableAddresses(webAddress(url), this.core.config.current.push.allow_hosts).catch((error) => {
+      // A name that does not resolve now may do so later, and every attempt checks it again.
+      if (error instanceof WhelkError) throw error;
+    });
   }
 
-  async state(_id: string): Promise<DeliveryState | undefined> {
-    return undefined;
+  /** Stores a delivery as part of a transaction, and returns its id. */
+  async add(trx: Db, { owner, url, headers = {}, body, orderKey }: Delivery): Promise<string> {
+    const db = withTables<OutboxTables>(trx);
+    const { last } = await db
+      .selectFrom('outbox')
+      .select((eb) => eb.fn.max<number | null>('place').as('last'))
+      .where('order_key', '=', orderKey)
+      .where('status', '=', 'pending')
+      .executeTakeFirstOrThrow();
+    const row: OutboxRow = {
+      id: newId(),
+      owner,
+      order_key: orderKey,
+      place: (last ?? 0) + 1,
+      status: 'pending',
+      attempts: 0,
+      due_at: Date.now(),
+      error: null,
+      url,
+      headers: JSON.stringify(headers),
+      body: JSON.stringify(body),
+    };
+    await db.insertInto('outbox').values(row).execute();
+    this.core.bus.publish('outbox.changed', owner, { id: row.id, status: row.status });
+    return row.id;
+  }
+
+  /** Takes back what has not gone out yet under a key. */
+  async withdraw(trx: Db, orderKey: string): Promise<void> {
+    const query = withTables<OutboxTables>(trx).deleteFrom('outbox');
+    await query.where('order_key', '=', orderKey).where('status', '=', 'pending').execute();
+  }
+
+  /** Undefined once a delivery has been over for 30 days. */
+  state(id: string): Promise<DeliveryState | undefined> {
+    const query = withTables<OutboxTables>(this.core.store).db.selectFrom('outbox');
+    return query.select(['status', 'attempts', 'error']).where('id', '=', id).executeTakeFirst();
   }
 
   /** Delivers until the signal aborts. One node runs this at a time. */
-  async run(_signal: AbortSignal): Promise<void> {}
+  run(signal: AbortSignal): Promise<void> {
+    return new Courier(this.core, signal).run();
+  }
 }

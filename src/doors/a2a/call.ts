@@ -1,0 +1,49 @@
+import { VersionNotSupportedError } from '@a2a-js/sdk/errors';
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import { publicUrlOf } from '../../http/origin.ts';
+import { clientGone } from '../../http/sse.ts';
+import type { Whelk } from '../../plugin.ts';
+import { clip } from '../../text.ts';
+import type { Caller } from '../../turns/callers.ts';
+import type { Version } from './wire.ts';
+
+/** Who is shown a task. Its state depends on what the caller may answer, and its links on how it reaches us. */
+export interface Viewer {
+  whelk: Whelk;
+  caller: Caller;
+  baseUrl: string;
+}
+
+/** One request, on any binding. */
+export interface Call extends Viewer {
+  version: Version;
+  traceparent: string | undefined;
+  /** Made on demand, since most calls end before it could matter. */
+  gone(): AbortSignal;
+}
+
+export function callOf(whelk: Whelk, reply: FastifyReply, version: Version): Call {
+  const { request } = reply;
+  let gone: AbortSignal | undefined;
+  return {
+    whelk,
+    version,
+    caller: request.caller,
+    baseUrl: publicUrlOf(request, whelk.config.current.server.public_url),
+    traceparent: request.headers.traceparent?.toString(),
+    gone: () => (gone ??= clientGone(reply)),
+  };
+}
+
+export function versionNamed({ headers, query }: FastifyRequest): string {
+  return String(headers['a2a-version'] ?? (query as Record<string, unknown>)['A2A-Version'] ?? '');
+}
+
+/** The version that the client names, if it names one. Patch numbers do not count. */
+export function versionAsked(request: FastifyRequest, spoken: readonly Version[]): Version | undefined {
+  const asked = versionNamed(request);
+  if (asked === '') return undefined;
+  const version = spoken.find((each) => asked === each || asked.startsWith(`${each}.`));
+  if (version) return version;
+  throw new VersionNotSupportedError(`This address speaks A2A ${spoken.join(' and ')}, not "${clip(asked, 40)}".`);
+}

@@ -1,0 +1,70 @@
+import { version } from '../../installation.ts';
+import type { Whelk } from '../../plugin.ts';
+import { OPERATOR } from '../../turns/callers.ts';
+import { toolsOf } from '../../turns/profile.ts';
+import type { Viewer } from './call.ts';
+
+interface Skill {
+  id: string;
+  name: string;
+  description: string;
+  tags: string[];
+}
+
+export type Card = Awaited<ReturnType<typeof publicCard>>;
+
+const MODES = ['text/plain', 'application/json', 'image/png', 'image/jpeg', 'application/octet-stream'];
+
+async function soulSkills({ operations, callers, stopping }: Whelk): Promise<Skill[]> {
+  if (!operations.all().some(({ name }) => name === 'skills_list')) return [];
+  const listed = await operations.call(
+    'skills_list',
+    {},
+    { caller: callers.get(OPERATOR), via: 'internal', signal: stopping },
+  );
+  const { skills } = listed as { skills: { name: string; description: string }[] };
+  return skills.map(({ name, description }) => ({ id: name, name, description, tags: ['skill'] }));
+}
+
+export async function publicCard(whelk: Whelk, baseUrl: string) {
+  const { name, description = `${name}, an agent served by Whelk` } = whelk.config.current;
+  const skills = await soulSkills(whelk);
+  const conversation = { id: 'conversation', name: 'Conversation', description, tags: ['chat'] };
+  return {
+    name,
+    description,
+    version,
+    supportedInterfaces: [
+      { url: `${baseUrl}/a2a`, protocolBinding: 'JSONRPC', protocolVersion: '1.0' },
+      { url: `${baseUrl}/a2a/rest`, protocolBinding: 'HTTP+JSON', protocolVersion: '1.0' },
+      { url: `${baseUrl}/a2a`, protocolBinding: 'JSONRPC', protocolVersion: '0.3' },
+    ],
+    capabilities: { streaming: true, pushNotifications: true, extendedAgentCard: true },
+    securitySchemes: { bearer: { httpAuthSecurityScheme: { scheme: 'Bearer' } } },
+    securityRequirements: [{ schemes: { bearer: { list: [] } } }],
+    defaultInputModes: MODES,
+    defaultOutputModes: MODES,
+    // A card must name at least one skill.
+    skills: skills.length > 0 ? skills : [conversation],
+  };
+}
+
+/** The card with what this caller may use besides: its tools, and the brains that it may choose. */
+export async function extendedCard({ whelk, caller, baseUrl }: Viewer): Promise<Card> {
+  const card = await publicCard(whelk, baseUrl);
+  const { agent_runtime, fallback } = whelk.config.current;
+  const runtimes = new Set([
+    agent_runtime,
+    ...fallback,
+    ...(caller.isOperator ? whelk.brains.runtimes() : caller.runtimes),
+  ]);
+  const tools = toolsOf(whelk, caller).map((name): Skill => {
+    const { description } = whelk.operations.definition(name);
+    return { id: `tool:${name}`, name, description, tags: ['tool'] };
+  });
+  const brains = [...runtimes].map((name): Skill => {
+    const description = `Set message.metadata.runtime to "${name}" to move a conversation to this brain.`;
+    return { id: `runtime:${name}`, name, description, tags: ['runtime'] };
+  });
+  return { ...card, skills: [...card.skills, ...tools, ...brains] };
+}

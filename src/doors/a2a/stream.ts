@@ -1,0 +1,125 @@
+import type { TurnUpdate } from '../../turns/watch.ts';
+import type { Call } from './call.ts';
+import { ProgressReporter } from './progress.ts';
+import { responseArtifact, type TaskView } from './task-view.ts';
+import { type Artifact, isInProgress, type StreamResponse, type Task, type TaskStatus } from './wire.ts';
+
+/** Keeps each event well under the 4 MiB that the official client takes. */
+const PIECE_CHARS = 200_000;
+const HISTORY_CHARS = 2_000_000;
+
+export interface StreamOptions {
+  /** Begin with the task as it was accepted, so that no tool call is folded into the snapshot unseen. */
+  fromStart?: boolean;
+  historyLength?: number;
+}
+
+/** The task, then what happens to it, until it ends or comes to need its caller. */
+export async function* streamTask(call: Call, view: TaskView, options: StreamOptions): AsyncGenerator<StreamResponse> {
+  const stream = new TaskStream(view);
+  let hasBegun = options.fromStart && !view.isFinished;
+  if (hasBegun) yield* await stream.snapshot(options.historyLength);
+  for await (const update of call.whelk.turns.watch(view.turn.id, call.gone())) {
+    if (!hasBegun) {
+      view.update(update);
+      yield* await stream.snapshot(options.historyLength);
+    }
+    const changes = stream.changes(hasBegun ? update : { ...update, events: [] });
+    hasBegun = true;
+    yield* changes;
+    const last = changes.at(-1);
+    if (last && 'statusUpdate' in last && !isInProgress(last.statusUpdate.status.state)) return;
+  }
+}
+
+function pieces(text: string): string[] {
+  if (text.length <= PIECE_CHARS) return [text];
+  const splitsPair = (text.codePointAt(PIECE_CHARS - 1) ?? 0) > 0xffff;
+  const end = splitsPair ? PIECE_CHARS - 1 : PIECE_CHARS;
+  return [text.slice(0, end), ...pieces(text.slice(end))];
+}
+
+/** Turns a view's changes into events that add up to it. */
+class TaskStream {
+  private readonly view: TaskView;
+  private readonly reporter = new ProgressReporter();
+  private hasResponse = false;
+  private statusSent = '';
+  private reports = 0;
+
+  constructor(view: TaskView) {
+    this.view = view;
+  }
+
+  async snapshot(historyLength: number | undefined): Promise<StreamResponse[]> {
+    const { view } = this;
+    const task: Task = await view.task(historyLength);
+    if (JSON.stringify(task.history ?? []).length > HISTORY_CHARS) task.history = undefined;
+    const [start = '', ...rest] = pieces(view.answer);
+    if (rest.length > 0) task.artifacts = [responseArtifact(start), ...view.files];
+    this.hasResponse = task.artifacts?.[0]?.artifactId === 'response';
+    // Clients of 0.3 wait for a final status update, even after a task that is finished already.
+    if (!view.isFinished) this.statusSent = keyOf(task.status);
+    return [{ task }, ...rest.map((text) => this.artifactUpdate(responseArtifact(text), true))];
+  }
+
+  changes({ turn, events }: TurnUpdate): StreamResponse[] {
+    const { view } = this;
+    const sent: StreamResponse[] = [];
+    const wasSubmitted = view.turn.status === 'queued';
+    const mayReport = !view.question;
+    view.turn = turn;
+    if (wasSubmitted && events.length > 0) sent.push(...this.statusUpdate(this.working()));
+    for (const [index, event] of events.entries()) {
+      const hadAnswer = view.answer !== '';
+      view.add(event);
+      const isLast = view.isFinished && index === events.length - 1;
+      if (event.type === 'text') sent.push(...this.response(event.text, isLast));
+      else if (event.type === 'file') sent.push(this.artifactUpdate(view.files.at(-1) as Artifact, false, true));
+      else if (event.type === 'attempt' && hadAnswer) sent.push(this.artifactUpdate(responseArtifact(''), false));
+      else if (mayReport) {
+        const parts = this.reporter.partsOf(event);
+        const message = parts && view.message(`${turn.id}-${Date.now()}-${++this.reports}`, parts);
+        if (message) sent.push({ statusUpdate: { ...this.ids(), status: { ...this.working(), message } } });
+      }
+    }
+    const needsClosing = view.isFinished && events.at(-1)?.type !== 'text';
+    if (needsClosing && (this.hasResponse || turn.status === 'completed')) sent.push(...this.response('', true));
+    return [...sent, ...this.statusUpdate(view.status())];
+  }
+
+  private response(text: string, isLast: boolean): StreamResponse[] {
+    return pieces(text).map((piece, index, all) => {
+      const append = this.hasResponse;
+      this.hasResponse = true;
+      return this.artifactUpdate(responseArtifact(piece), append, isLast && index === all.length - 1);
+    });
+  }
+
+  private artifactUpdate(artifact: Artifact, append: boolean, lastChunk = false): StreamResponse {
+    return { artifactUpdate: { ...this.ids(), artifact, append, lastChunk } };
+  }
+
+  /** Nothing, if the client has this status already. */
+  private statusUpdate(status: TaskStatus): StreamResponse[] {
+    if (keyOf(status) === this.statusSent) return [];
+    this.statusSent = keyOf(status);
+    const metadata = isInProgress(status.state) ? undefined : this.view.metadata();
+    return [{ statusUpdate: { ...this.ids(), status, metadata } }];
+  }
+
+  private working(): TaskStatus {
+    return {
+      state: 'TASK_STATE_WORKING',
+      timestamp: new Date(Math.min(Date.now(), this.view.turn.finishedAt ?? Infinity)).toISOString(),
+    };
+  }
+
+  private ids(): { taskId: string; contextId: string } {
+    return { taskId: this.view.turn.id, contextId: this.view.turn.threadKey };
+  }
+}
+
+function keyOf({ state, message }: TaskStatus): string {
+  return message ? `${state} ${message.messageId}` : state;
+}
