@@ -160,7 +160,7 @@ export async function buildApp({ config, operatorTokens, isServer }: AppOptions)
     whelk,
     http,
     async start() {
-      await brains.start({ warm: isServer });
+      brains.start({ warm: isServer });
       await lifecycle.run('start');
       await membership.join(duties);
       stopWatching = config.watch((problem) =>

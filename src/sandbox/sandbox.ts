@@ -1,6 +1,8 @@
-import { execa } from 'execa';
 import type { LiveConfig } from '../config/live-config.ts';
 import { WhelkError } from '../errors.ts';
+import { baseEnvironment } from '../processes/environment.ts';
+import { launch } from '../processes/launch.ts';
+import { unlessAborted } from '../signals.ts';
 import { findIsolator, type Isolator } from './isolator.ts';
 import { type Confinement, planView } from './plan.ts';
 
@@ -19,6 +21,9 @@ export interface RunOptions extends Confinement {
   timeoutMs: number;
   signal?: AbortSignal;
   env?: Record<string, string>;
+  input?: string;
+  /** How many characters of the output's end are kept. */
+  outputLimit?: number;
 }
 
 export interface CommandResult {
@@ -69,24 +74,30 @@ export class Sandbox {
    * Runs a shell command, confined and with an allowlisted environment, and ends its whole tree. It is taken for the
    * operator's, so the paths in it can be read; for anyone else's, pass `named: []`.
    */
-  async run(shellCommand: string, { timeoutMs, signal, env, ...confinement }: RunOptions): Promise<CommandResult> {
+  async run(shellCommand: string, options: RunOptions): Promise<CommandResult> {
+    const { timeoutMs, signal, env, input, outputLimit = OUTPUT_TAIL, ...confinement } = options;
     const sandboxed = this.active;
-    const { command, args } = this.wrap(
+    const command = this.wrap(
       { command: '/bin/sh', args: ['-c', `exec 2>&1\n${shellCommand}`] },
       { named: [shellCommand], ...confinement },
     );
-    const { exitCode, all, timedOut } = await execa(command, args, {
+    const tree = launch(this.config.current.data_dir, command, {
       cwd: confinement.cwd,
-      env: { PATH: process.env.PATH, HOME: process.env.HOME, ...(sandboxed && CACHES), ...env },
-      extendEnv: false,
-      stdin: 'ignore',
-      all: true,
-      reject: false,
-      timeout: timeoutMs,
-      cancelSignal: signal,
-      killDescendants: true,
+      env: { ...baseEnvironment(), ...(sandboxed && CACHES), ...env },
     });
-    return { exitCode: exitCode ?? null, output: all.slice(-OUTPUT_TAIL), timedOut, sandboxed };
+    let output = '';
+    tree.child.stdout.setEncoding('utf8').on('data', (text: string) => {
+      output = (output + text).slice(-outputLimit);
+    });
+    tree.child.stdin.end(input);
+    const deadline = AbortSignal.timeout(timeoutMs);
+    try {
+      const { code, error } = await unlessAborted(tree.exited, signal ? AbortSignal.any([signal, deadline]) : deadline);
+      return { exitCode: code, output: output + (error?.message ?? tree.stderrTail()), timedOut: false, sandboxed };
+    } catch {
+      await tree.end();
+      return { exitCode: null, output, timedOut: deadline.aborted, sandboxed };
+    }
   }
 
   private get isolator(): Isolator | string {

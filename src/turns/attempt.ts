@@ -71,7 +71,8 @@ export async function attempt(
     signal.throwIfAborted();
     // A session that shows signs of life has taken the prompt. Until the turn completes, it is recapped next time.
     const { forgot } = await promptWatched(core, running, session, prompt, () => save(turn.seq - 1));
-    if (forgot) for (const key of told.keys()) if (!key.startsWith('prefix:')) told.delete(key);
+    if (forgot)
+      for (const key of told.keys()) if (!(session.holdsPrefix && key.startsWith('prefix:'))) told.delete(key);
     save(turn.seq);
   } finally {
     running.releaseHeld();
@@ -101,7 +102,7 @@ function specOf(
     seq: turn.seq,
     workspace: thread.workspace ?? undefined,
     chosenDirectory: directory && { writable: directory.writable ?? [], readable: directory.readable ?? [] },
-    nested: turn.options.parentTurnId !== undefined,
+    parentTurnId: turn.options.parentTurnId,
     resume: stored?.token,
     history: async (after) => [
       ...(await journal.history(thread.id, { after, before: Math.min(seen + 1, turn.seq) })),
@@ -128,7 +129,8 @@ async function promptWatched(
   const { signal } = stopper;
   const stop = (): void => stopper.abort(running.signal.reason);
   running.signal.addEventListener('abort', stop);
-  const limits = { ...timeouts, turn: running.turn.options.timeoutMs ?? timeouts.turn };
+  const silence = session.isQuiet ? timeouts.tool : timeouts.silence;
+  const limits = { ...timeouts, silence, turn: running.turn.options.timeoutMs ?? timeouts.turn };
   const watchdog = new Watchdog(
     limits,
     () => running.isWaiting,

@@ -40,8 +40,8 @@ export interface SessionSpec extends SessionProfile {
   workspace: string | undefined;
   /** Set when the operator chose the workspace. The lists are more paths that the sandbox must open. */
   chosenDirectory: { writable: string[]; readable: string[] } | undefined;
-  /** Another turn is waiting on this one, so it must not queue behind a full pool. */
-  nested: boolean;
+  /** A turn that waits on this one, which must therefore not queue behind a full pool for ever. */
+  parentTurnId: string | undefined;
   /** The token of the session to continue. Without one the session starts blank, even if one is live. */
   resume: string | undefined;
   /** The turns that the resumed session had been given, from the one after `seq`, oldest first. Earlier rounds of this turn come last. */
@@ -140,6 +140,8 @@ export interface Session {
   /** Undefined for a brain that touches no files. */
   readonly workspace: string | undefined;
   readonly sandboxed: boolean;
+  /** Whether it says nothing while it works, so that its silence counts as a running tool. */
+  readonly isQuiet?: boolean;
   /** Resolves when the answer is complete, else throws a TurnFailure. `forgot` says that it dropped earlier context. */
   prompt(prompt: Prompt, host: PromptHost): Promise<{ forgot?: boolean }>;
   /** The pipeline is done with it. It may stay live for the thread's next turn. */

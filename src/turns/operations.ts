@@ -118,7 +118,7 @@ export class Operations {
 }
 
 /** Without the keywords that cost a model tokens and tell it nothing. */
-function inputSchemaOf(input: z.ZodType): ToolDefinition['inputSchema'] {
+export function inputSchemaOf(input: z.ZodType): ToolDefinition['inputSchema'] {
   const { $schema: _dialect, ...schema } = z.toJSONSchema(input, {
     io: 'input',
     unrepresentable: 'any',

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, mkdirSync, realpathSync } from 'node:fs';
+import { existsSync, mkdirSync, realpathSync, rmdir } from 'node:fs';
 import { basename, join } from 'node:path';
 import { isInside } from '../paths.ts';
 
@@ -14,6 +14,11 @@ export function newWorkspace(dataDir: string, owner: string): string {
   const workspace = join(workspaceRoot(dataDir, owner), randomUUID());
   mkdirSync(workspace);
   return workspace;
+}
+
+/** For a workspace that no thread took. One that has files stays. */
+export function dropIfEmpty(workspace: string): void {
+  rmdir(workspace, () => {});
 }
 
 /** A thread's workspace on this machine. It may have been made on another node, restored elsewhere, or pruned. */

@@ -20,6 +20,7 @@ export const BRAINS = ['native', 'acp:scripted'];
 export const scriptedAgent = (model, name) => ({
   command: process.execPath,
   args: [join(import.meta.dirname, 'scripted-agent.js'), model.url, name],
+  asks_permission: true,
 });
 
 const isMap = (value) => value?.constructor === Object;

@@ -1,61 +1,84 @@
-import type { Session, SessionSpec } from '../../turns/brain.ts';
+import { unlessAborted } from '../../signals.ts';
+import type { Prompt, PromptHost, Session, SessionSpec } from '../../turns/brain.ts';
 import type { BrainHost } from '../host.ts';
 import { Conversation } from './conversation.ts';
 import { ConversationCache } from './conversation-cache.ts';
+import { directoryTools } from './directory-tools.ts';
 import type { Endpoint } from './endpoint.ts';
 import { runLoop } from './graph.ts';
 import { userMessage } from './messages.ts';
 import { Model } from './model.ts';
+import { OutsideServers } from './outside-servers.ts';
 import { createChat } from './providers.ts';
 import { Run } from './run.ts';
+import { withOwnTools } from './toolbox.ts';
 
 /** The native brain, once it has loaded. */
 export class Engine {
   private readonly host: BrainHost;
-  private readonly cache = new ConversationCache();
+  private cache = new ConversationCache();
+  private readonly servers: OutsideServers;
   private model: { key: string; ready: Promise<Model> } | undefined;
 
   constructor(host: BrainHost) {
     this.host = host;
+    this.servers = new OutsideServers(host.config);
   }
 
   async open(spec: SessionSpec, endpoint: Endpoint): Promise<Session> {
     const model = await this.modelAt(endpoint);
     const conversation = await this.conversationOf(spec);
     conversation.advance();
-    const { seq } = spec;
+    const workspace = spec.chosenDirectory && spec.workspace;
     return {
       get token() {
         return conversation.token;
       },
       resumed: spec.resume !== undefined,
       holdsPrefix: true,
-      workspace: undefined,
-      sandboxed: false,
-      prompt: async (prompt, host) => {
-        conversation.addTurns(prompt.missed);
-        conversation.add(seq, userMessage(prompt));
-        const limits = this.host.config.current.native;
-        const run = new Run({ model, conversation, system: spec.prefix, tools: spec.tools, seq, limits, host });
-        await runLoop(run, host.signal);
-        conversation.advance();
-        this.cache.put(spec.threadId, conversation);
-        return { forgot: run.forgot };
-      },
+      workspace,
+      sandboxed: workspace !== undefined && this.host.sandbox.active,
+      prompt: (prompt, host) => this.answer({ spec, model, conversation }, prompt, host),
       release() {},
     };
   }
 
-  dismiss(threadId: string): void {
-    this.cache.take(threadId);
+  dismiss(threadId: string | undefined): void {
+    if (threadId) this.cache.take(threadId);
+    else this.cache = new ConversationCache();
   }
 
-  async stop(): Promise<void> {}
+  stop(): Promise<void> {
+    return this.servers.stop();
+  }
+
+  private async answer(
+    { spec, model, conversation }: { spec: SessionSpec; model: Model; conversation: Conversation },
+    prompt: Prompt,
+    host: PromptHost,
+  ): Promise<{ forgot: boolean }> {
+    const { seq, prefix: system } = spec;
+    const outside = this.servers.lease(spec, host.emit);
+    try {
+      const own = [...directoryTools(this.host, spec, host), ...(await unlessAborted(outside.tools, host.signal))];
+      conversation.addTurns(prompt.missed);
+      conversation.add(seq, userMessage(prompt));
+      const limits = this.host.config.current.native;
+      const run = new Run({ model, conversation, system, tools: withOwnTools(spec.tools, own), seq, limits, host });
+      await runLoop(run, host.signal);
+      conversation.advance();
+      this.cache.put(spec.threadId, conversation);
+      return { forgot: run.forgot };
+    } finally {
+      outside.release();
+    }
+  }
 
   private modelAt(endpoint: Endpoint): Promise<Model> {
     const key = JSON.stringify(endpoint);
-    if (this.model?.key !== key)
+    if (this.model?.key !== key) {
       this.model = { key, ready: createChat(endpoint).then((chat) => new Model(chat, endpoint)) };
+    }
     return this.model.ready;
   }
 

@@ -6,8 +6,8 @@ import { endpointOf } from './endpoint.ts';
 import type { Engine } from './engine.ts';
 
 export interface NativeBrain extends Brain {
-  /** Drops what it holds of a thread in memory. */
-  dismiss(threadId: string): void;
+  /** Drops what it holds of a thread, or of all, in memory. */
+  dismiss(threadId: string | undefined): void;
   stop(): Promise<void>;
 }
 

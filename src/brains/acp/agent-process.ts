@@ -1,0 +1,159 @@
+import {
+  type AgentRequestParamsByMethod,
+  type AgentRequestResponsesByMethod,
+  type ClientConnection,
+  type InitializeResponse,
+  PROTOCOL_VERSION,
+} from '@agentclientprotocol/sdk';
+import { formatDuration } from '../../config/fields.ts';
+import { version } from '../../installation.ts';
+import { TurnFailure } from '../../turns/brain.ts';
+import type { BrainHost } from '../host.ts';
+import type { Agent } from './agents.ts';
+import { connect } from './connection.ts';
+import { failureOf } from './failures.ts';
+import type { AgentSession } from './session.ts';
+import type { Place } from './start-agent.ts';
+import { FrameTooLarge, openTransport, type Transport } from './transport.ts';
+
+/** `session/set_model` has left the protocol, but some agents still have no other way to choose one. */
+type Params = AgentRequestParamsByMethod & { 'session/set_model': { sessionId: string; modelId: string } };
+type Responses = AgentRequestResponsesByMethod & { 'session/set_model': unknown };
+
+/** One running agent, or one connection to a remote one. It serves a single caller. */
+export class AgentProcess {
+  readonly agent: Agent;
+  readonly place: Place;
+  /** By the agent's own ids. */
+  readonly sessions = new Map<string, AgentSession>();
+  /** Resolves after the handshake. */
+  readonly ready: Promise<void>;
+  /** Resolves, once nothing of it is left, with what its prompts fail with. */
+  readonly ended: Promise<TurnFailure>;
+  handshake: InitializeResponse | undefined;
+  /** False from the moment that it is known to be going. */
+  isAlive = true;
+  /** What it was killed for, if that was not the fault of all its sessions. */
+  culprit: AgentSession | 'start-up' | undefined;
+  private readonly host: BrainHost;
+  private readonly ending = Promise.withResolvers<TurnFailure>();
+  private readonly opening: Promise<Transport>;
+  private transport: Transport | undefined;
+  private connection: ClientConnection | undefined;
+
+  constructor(host: BrainHost, agent: Agent, place: Place) {
+    this.host = host;
+    this.agent = agent;
+    this.place = place;
+    this.ended = this.ending.promise;
+    this.opening = openTransport(host, agent, place);
+    this.ready = this.shakeHands().catch((error) => {
+      const failure = failureOf(agent, error, 'unusable');
+      this.kill(failure);
+      throw failure;
+    });
+  }
+
+  get pid(): number | undefined {
+    return this.transport?.pid;
+  }
+
+  get sandboxed(): boolean {
+    return this.transport?.sandboxed ?? false;
+  }
+
+  get capabilities(): NonNullable<InitializeResponse['agentCapabilities']> {
+    return this.handshake?.agentCapabilities ?? {};
+  }
+
+  get offersClientTools(): boolean {
+    return !!this.agent.preset.usesClientTools && !this.agent.config.url && this.place.access !== 'tools';
+  }
+
+  /** Rejects with the agent's error, or with a TurnFailure if the process ends first. */
+  async request<Method extends keyof Params>(method: Method, params: Params[Method]): Promise<Responses[Method]> {
+    if (!this.connection) throw await this.ended;
+    try {
+      return await this.connection.agent.request<Responses[Method]>(method, params);
+    } catch (error) {
+      throw this.connection.signal.aborted ? await this.ended : error;
+    }
+  }
+
+  /** A request that sets things up, and so must be answered within `timeouts.start`. */
+  async prepare<Method extends keyof Params>(method: Method, params: Params[Method]): Promise<Responses[Method]> {
+    const { start } = this.host.config.current.timeouts;
+    const deadline = setTimeout(() => {
+      const problem = `${this.agent.runtime} did not answer ${method} within ${formatDuration(start)} (timeouts.start).`;
+      this.kill(new TurnFailure('timeout', `${problem}\n${this.transport?.describe()}`), 'start-up');
+    }, start);
+    try {
+      return await this.request(method, params);
+    } finally {
+      clearTimeout(deadline);
+    }
+  }
+
+  cancel(sessionId: string): void {
+    // A closed connection fails the prompt anyway.
+    this.connection?.agent.notify('session/cancel', { sessionId }).catch(() => {});
+  }
+
+  /** Lets it save its sessions and leave. */
+  stop(): void {
+    this.end(true, () => new TurnFailure('displaced', `${this.agent.runtime} was stopped.`));
+  }
+
+  /** Ends it at once. With a culprit, the prompts of the other sessions are tried again in a new process. */
+  kill(failure: TurnFailure, culprit?: AgentSession | 'start-up'): void {
+    if (this.isAlive) this.culprit = culprit;
+    this.end(false, () => failure);
+  }
+
+  private end(gently: boolean, explain: (how: string) => TurnFailure, cause?: unknown): void {
+    if (!this.isAlive) return;
+    this.isAlive = false;
+    const close = async (transport: Transport): Promise<string> => {
+      const how = await transport.close(gently, cause);
+      this.connection?.close();
+      return how;
+    };
+    void this.opening.then(close, () => 'never started').then((how) => this.ending.resolve(explain(how)));
+  }
+
+  private onClosed(transport: Transport, cause: unknown): void {
+    const { runtime } = this.agent;
+    if (cause instanceof FrameTooLarge) {
+      const culprit = [...this.sessions.values()].find(({ id }) => cause.head.includes(JSON.stringify(id)));
+      this.kill(new TurnFailure('too_large', `${runtime} sent ${cause.message}, which is the limit.`), culprit);
+      return;
+    }
+    const [code, when] = this.handshake ? (['crash', ''] as const) : (['unusable', ' before it was ready'] as const);
+    this.end(true, (how) => new TurnFailure(code, `${runtime} ${how}${when}.\n${transport.describe()}`), cause);
+  }
+
+  private async shakeHands(): Promise<void> {
+    const transport = await this.opening;
+    const connection = connect(transport, this.sessions);
+    this.transport = transport;
+    this.connection = connection;
+    connection.signal.addEventListener('abort', () => this.onClosed(transport, connection.signal.reason));
+    const offered = this.offersClientTools;
+    const mayChange = offered && this.place.access === 'workspace';
+    const handshake = await this.prepare('initialize', {
+      protocolVersion: PROTOCOL_VERSION,
+      clientInfo: { name: 'whelk', version },
+      clientCapabilities: {
+        fs: { readTextFile: offered, writeTextFile: mayChange },
+        terminal: mayChange,
+        // Without these, agents put their warnings and summaries into the answer.
+        session: { notices: {}, compaction: {} },
+      },
+    });
+    if (handshake?.protocolVersion !== PROTOCOL_VERSION) {
+      const versions = `speaks ACP version ${handshake?.protocolVersion}, and Whelk speaks ${PROTOCOL_VERSION}`;
+      throw new TurnFailure('unusable', `${this.agent.runtime} ${versions}.`);
+    }
+    this.handshake = handshake;
+  }
+}

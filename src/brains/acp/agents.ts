@@ -1,0 +1,116 @@
+import { basename } from 'node:path';
+import type { LiveConfig } from '../../config/live-config.ts';
+import { type Config, OPERATOR } from '../../config/schema.ts';
+import {
+  type AgentConfig,
+  agent as agentSchema,
+  isPresetName,
+  PRESET_NAMES,
+  type PresetName,
+} from '../../config/sections/agents.ts';
+import { baseEnvironment, findProgram } from '../../processes/environment.ts';
+import type { Command } from '../../sandbox/sandbox.ts';
+import { digest } from '../../text.ts';
+import type { Access } from '../../turns/brain.ts';
+import type { BrainHost } from '../host.ts';
+import type { Preset } from './preset.ts';
+import { CUSTOM, PRESETS } from './presets.ts';
+
+/** An agent as the config and its preset define it together. */
+export interface Agent {
+  name: string;
+  runtime: string;
+  config: AgentConfig;
+  preset: Preset;
+  presetName: PresetName | undefined;
+  oneshot: boolean;
+  /** Changes whenever a running process would be out of date. */
+  version: string;
+}
+
+function presetNameOf(name: string, { preset, command = '', url }: AgentConfig): PresetName | undefined {
+  if (preset || url) return preset;
+  return isPresetName(name) ? name : PRESET_NAMES.find((each) => PRESETS[each].command === basename(command));
+}
+
+function define(name: string, config: AgentConfig, { sandbox }: Config): Agent {
+  const presetName = presetNameOf(name, config);
+  const oneshot = config.mode?.toLowerCase() === 'oneshot';
+  const known = presetName ? PRESETS[presetName] : CUSTOM;
+  // A plain command shares its maker's login and settings, but nothing that was measured of the ACP agent.
+  const preset = oneshot ? { ...known, args: [], package: undefined, extraArgs: undefined, ensures: [] } : known;
+  const version = digest(JSON.stringify([config, sandbox]));
+  return { name, runtime: `acp:${name}`, config, preset, presetName, oneshot, version };
+}
+
+const defined = new WeakMap<Config, Map<string, Agent>>();
+
+/** Every preset and every configured agent, by name, disabled ones too. */
+export function agentsOf(config: Config): Map<string, Agent> {
+  let agents = defined.get(config);
+  if (!agents) {
+    const plain = agentSchema.parse({});
+    const all = { ...Object.fromEntries(PRESET_NAMES.map((name) => [name, plain])), ...config.acp.agents };
+    agents = new Map(Object.entries(all).map(([name, given]) => [name, define(name, given, config)]));
+    defined.set(config, agents);
+  }
+  return agents;
+}
+
+export function agentOf(config: Config, runtime: string): Agent | undefined {
+  return runtime.startsWith('acp:') ? agentsOf(config).get(runtime.slice('acp:'.length)) : undefined;
+}
+
+export function sessionsPerProcess({ config, preset }: Agent): number {
+  return config.sessions_per_process ?? preset.sessionsPerProcess;
+}
+
+export interface Location extends Command {
+  via: 'path' | 'npx';
+}
+
+/** How the agent would be started: its installed program first, else its pinned package. Nothing is run. */
+export function locate({ dir }: LiveConfig, { config, preset }: Agent): Location | undefined {
+  const PATH = config.env.PATH ?? baseEnvironment().PATH;
+  const wanted = config.command ?? preset.command;
+  if (config.url || !wanted) return undefined;
+  const args = config.args ?? preset.args;
+  const command = findProgram(wanted, PATH, dir);
+  if (command) return { command, args, via: 'path' };
+  const npx = !config.command && findProgram('npx', PATH, dir);
+  return npx && preset.package ? { command: npx, args: ['--yes', preset.package, ...args], via: 'npx' } : undefined;
+}
+
+/** What stops the agent from starting, as far as can be told without trying. */
+export function whyUnusable(live: LiveConfig, agent: Agent): string | undefined {
+  const { runtime, name, config, preset } = agent;
+  if (!config.enabled) return `${runtime} is disabled. Enable it with \`whelk agents enable ${name}\`.`;
+  if (config.url || locate(live, agent)) return undefined;
+  const install = preset.package ? `Install it with \`npm install -g ${preset.package}\`` : 'Install it';
+  const advice = `${install}, or give its path as acp.agents.${name}.command.`;
+  return `${runtime} cannot start: the program "${config.command ?? preset.command}" was not found. ${advice}`;
+}
+
+/** Why Whelk cannot hold this agent to a caller's access, if it cannot. */
+export function accessRefusal(
+  { config, sandbox }: BrainHost,
+  agent: Agent,
+  { owner, access }: { owner: string; access: Access },
+): string | undefined {
+  const isOperator = owner === OPERATOR;
+  const isContained = (): boolean => config.current.sandbox === 'off' || (!agent.config.url && sandbox.active);
+  if (access === 'workspace') {
+    if (isOperator || isContained()) return undefined;
+    return (
+      `"${owner}" has access: workspace, which needs the sandbox, and ${agent.runtime} cannot be sandboxed here. ` +
+      'The operator can run `whelk doctor` to set it up, or accept the risk with `sandbox: off`.'
+    );
+  }
+  if (agent.config.asks_permission ?? agent.preset.ensures.includes(access)) return undefined;
+  // The operator trusts it with a workspace already, and the sandbox makes that one read-only.
+  if (isOperator && isContained()) return undefined;
+  return (
+    `Whelk cannot ensure that ${agent.runtime} keeps to access: ${access}, because it may use its own file and shell ` +
+    `tools without asking. If it always asks, the operator can set acp.agents.${agent.name}.asks_permission: true.`
+  );
+}

@@ -1,0 +1,124 @@
+import type {
+  ContentChunk,
+  PermissionOptionKind,
+  RequestPermissionRequest,
+  RequestPermissionResponse,
+  SessionUpdate,
+  ToolCallUpdate,
+} from '@agentclientprotocol/sdk';
+import type { PermissionRequest, PromptHost } from '../../turns/brain.ts';
+import { eventOfBlock } from './content.ts';
+import type { AgentSession } from './session.ts';
+import { kindOf, present, toolEvent } from './updates.ts';
+
+const LONGEST_ERROR_TEXT = 4000;
+const PATH_FIELD = /^(file_?|absolute_?|notebook_?|dir_?|new_?|old_?)?path$|^(source|destination)$/i;
+
+function pathsOf({ locations, content, rawInput }: ToolCallUpdate): string[] {
+  const paths = [
+    ...(locations ?? []).map(({ path }) => path),
+    ...(content ?? []).flatMap((item) => (item.type === 'diff' ? item.path : [])),
+    ...Object.entries(rawInput ?? {}).flatMap(([key, value]) => (PATH_FIELD.test(key) ? value : [])),
+  ];
+  return [...new Set(paths.filter((path) => typeof path === 'string'))];
+}
+
+/** One prompt in flight. Whatever the agent sends outside one belongs to no turn. */
+export class Exchange {
+  readonly host: PromptHost;
+  /** Requests that were allowed, and that the agent may now carry out through Whelk's file and terminal methods. */
+  readonly granted = new Set<PermissionRequest>();
+  /** The start of the agent's latest message, in case that is an error. */
+  lastMessage = '';
+  isFlaggedAsFailed = false;
+  wasCompacted = false;
+  wasDenied = false;
+  hasActed = false;
+  private readonly session: AgentSession;
+  private readonly calls = new Map<string, ToolCallUpdate>();
+  private messageId: string | undefined;
+
+  constructor(session: AgentSession, host: PromptHost) {
+    this.session = session;
+    this.host = host;
+  }
+
+  get hasRunCommands(): boolean {
+    return [...this.calls.values()].some(({ kind }) => kind === 'execute');
+  }
+
+  onUpdate(update: SessionUpdate): void {
+    const { emit } = this.host;
+    switch (update.sessionUpdate) {
+      case 'agent_message_chunk':
+        this.onChunk(update);
+        break;
+      case 'agent_thought_chunk':
+        if (update.content.type === 'text') emit({ type: 'thought', text: update.content.text });
+        break;
+      case 'tool_call':
+        this.onToolCall({ ...update, status: update.status ?? 'pending' });
+        break;
+      case 'tool_call_update':
+        this.onToolCall(update);
+        break;
+      case 'plan':
+        emit({ type: 'plan', entries: update.entries.map(({ content, status }) => ({ text: content, status })) });
+        break;
+      case 'notice':
+        emit({ type: 'notice', code: 'agent', text: [update.title, update.description].filter(Boolean).join(': ') });
+        break;
+      case 'compaction_update':
+        if (update.status !== 'completed') break;
+        this.wasCompacted = true;
+        emit({ type: 'notice', code: 'compacted', text: 'The agent summarised its earlier context to make room.' });
+        break;
+      default:
+        if (this.session.agent.preset.signalsFailure?.(update)) this.isFlaggedAsFailed = true;
+    }
+  }
+
+  /** "Always" is never chosen while "once" is offered: the agent would stop asking, and the policy stop binding. */
+  async decide({ toolCall, options }: RequestPermissionRequest): Promise<RequestPermissionResponse> {
+    const earlier = this.calls.get(toolCall.toolCallId);
+    const call = { ...earlier, ...present(toolCall) };
+    const request = {
+      kind: kindOf(call),
+      title: call.title ?? call.name ?? 'A tool call',
+      toolCallId: call.toolCallId,
+      paths: pathsOf(call),
+      input: call.rawInput,
+    };
+    const isWhelks = this.session.whelkTool(call, earlier) !== undefined;
+    const allowed = isWhelks || (await this.host.permit(request));
+    if (!allowed) this.wasDenied = true;
+    else if (!isWhelks) this.granted.add(request);
+    const kinds: PermissionOptionKind[] = allowed ? ['allow_once', 'allow_always'] : ['reject_once', 'reject_always'];
+    const [option] = kinds.flatMap((wanted) => options.filter(({ kind }) => kind === wanted));
+    if (!option || this.host.signal.aborted) return { outcome: { outcome: 'cancelled' } };
+    return { outcome: { outcome: 'selected', optionId: option.optionId } };
+  }
+
+  private onChunk({ content, messageId }: ContentChunk): void {
+    this.hasActed = true;
+    if (content.type !== 'text') {
+      this.host.emit(eventOfBlock(content, this.session.localFolder));
+      return;
+    }
+    const newMessage = messageId != null && this.messageId !== undefined && messageId !== this.messageId;
+    this.messageId = messageId ?? this.messageId;
+    if (newMessage) this.lastMessage = '';
+    if (this.lastMessage.length < LONGEST_ERROR_TEXT) this.lastMessage += content.text;
+    const { text } = content;
+    if (text !== '') this.host.emit(newMessage ? { type: 'text', text, newMessage } : { type: 'text', text });
+  }
+
+  private onToolCall(update: ToolCallUpdate): void {
+    this.hasActed = true;
+    this.lastMessage = '';
+    const earlier = this.calls.get(update.toolCallId);
+    const call = { ...earlier, ...present(update) };
+    this.calls.set(call.toolCallId, call);
+    this.host.emit(toolEvent(update, this.session.whelkTool(call, earlier)));
+  }
+}

@@ -1,0 +1,22 @@
+import { type Brain, TurnFailure } from '../../turns/brain.ts';
+import type { BrainHost } from '../host.ts';
+import { adviceFor } from '../management/advice.ts';
+import { type Agent, accessRefusal, whyUnusable } from './agents.ts';
+import type { ThreadSessions } from './thread-sessions.ts';
+
+export function createAcpBrain(host: BrainHost, agent: Agent, sessions: () => Promise<ThreadSessions>): Brain {
+  let wasFound = false;
+  return {
+    runtime: agent.runtime,
+    get toolPatterns() {
+      return host.config.current.operator_mcp.tools;
+    },
+    refusal: (need) => accessRefusal(host, agent, need),
+    async open(spec, signal) {
+      const problem = wasFound ? undefined : whyUnusable(host.config, agent);
+      if (problem) throw new TurnFailure('unusable', `${problem}\n${adviceFor(host.config, agent.runtime)}`);
+      wasFound = true;
+      return (await sessions()).open(agent, spec, signal);
+    },
+  };
+}

@@ -1,0 +1,71 @@
+import type { SessionUpdate, ToolCallUpdate } from '@agentclientprotocol/sdk';
+import type { PromptResponse, Usage } from '@agentclientprotocol/sdk/unstable';
+import type { Access } from '../../turns/brain.ts';
+
+/** The name under which Whelk's own tools are mounted. */
+export const SERVER_NAME = 'whelk';
+
+export type Settings = Record<string, unknown>;
+
+/** What a process is started for. */
+export interface Purpose {
+  access: Access;
+  /** The variables that the config gives it. */
+  env: Record<string, string>;
+}
+
+export interface SettingsFile {
+  /** Relative to the home folder; JSON or TOML. */
+  path: string;
+  /** Other names under which the operator may keep it. */
+  aliases?: string[];
+  /** The keys that choose a model, a provider or a way to log in. Only these are taken from the operator's file. */
+  carried: string[];
+  /** Merged over them. */
+  enforced?(purpose: Purpose): Settings;
+}
+
+/** All that differs between agents. The code asks a preset, and never an agent's name. */
+export interface Preset {
+  title: string;
+  command?: string;
+  args: string[];
+  /** The pinned package that `npx` runs where the command is not installed. */
+  package?: string;
+  /** Whether Whelk's test matrix has run it. */
+  tested: boolean;
+  sessionsPerProcess: number;
+  loginAdvice: string;
+  /** Files in the operator's home folder that hold the login. */
+  login?: string[];
+  /** Variables inherited from the server. Never a key that would switch a subscription to metered billing. */
+  inherits?: string[];
+  /** Wins over the config's `env` only where it builds on it. */
+  env?(purpose: Purpose): Record<string, string>;
+  extraArgs?(purpose: Purpose): string[];
+  settings?: SettingsFile;
+  /** The `_meta` of a request that opens a session. */
+  sessionMeta?(access: Access): Settings;
+  /** The session mode in which it asks before it acts. */
+  mode?: string;
+  /** The narrower kinds of access to which the above holds it. */
+  ensures: Access[];
+  /** Whether it is offered Whelk's file and terminal methods. */
+  usesClientTools?: boolean;
+  /** Whether it says that it takes embedded files, and then passes over those that are not text. */
+  dropsBlobs?: boolean;
+  /** How long it waits for an MCP call, less a margin. */
+  patienceMs?: number;
+  /** The name of the Whelk tool that a call is for, going only by fields that its model cannot fill. */
+  whelkTool(call: ToolCallUpdate, earlier: ToolCallUpdate | undefined): string | undefined;
+  /** Whether an update says that the turn has failed, though it will end as if it had not. */
+  signalsFailure?(update: SessionUpdate): boolean;
+  /** A last message that is a provider's error, and no answer. */
+  errorText?: RegExp;
+  /** A turn's tokens, where they are not in the usual place. */
+  usageOf?(response: PromptResponse): Partial<Usage> | undefined;
+  /** Whether the cost that it reports starts from zero again in a new process. */
+  costRestarts?: boolean;
+  /** Whether a cancelled shell command runs on until the process ends. */
+  leavesCommandsRunning?: boolean;
+}

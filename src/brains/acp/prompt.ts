@@ -1,0 +1,85 @@
+import type { PromptResponse } from '@agentclientprotocol/sdk/unstable';
+import { type Prompt, type PromptHost, TurnFailure } from '../../turns/brain.ts';
+import { blocksOf } from './content.ts';
+import { Exchange } from './exchange.ts';
+import { classifyError, describeError, failureOf, failureOfStop, isSessionGone } from './failures.ts';
+import type { AgentSession } from './session.ts';
+import { tokensOf } from './updates.ts';
+
+const MOST_STRIKES = 2;
+
+export interface PromptOptions {
+  cancelMs: number;
+  /** Has the process replaced as soon as none of its sessions is busy. */
+  retire(): void;
+}
+
+/** `end_turn` is no proof of success: some agents end a failed turn that way, with the error as their answer. */
+function checkEnding({ agent }: AgentSession, exchange: Exchange, stopReason: unknown): void {
+  const { lastMessage, isFlaggedAsFailed, wasDenied } = exchange;
+  if (isFlaggedAsFailed || agent.preset.errorText?.test(lastMessage)) {
+    throw failureOf(agent, lastMessage.trim() || 'it reported a failure', 'provider');
+  }
+  if (stopReason === 'cancelled' && wasDenied) {
+    throw new TurnFailure('failed', `${agent.runtime} stopped, because a permission that it asked for was denied.`);
+  }
+  if (stopReason !== 'end_turn') throw failureOfStop(agent, stopReason);
+}
+
+function explain(session: AgentSession, exchange: Exchange, error: unknown, retire: () => void): TurnFailure {
+  const { agent, process } = session;
+  if (!process.isAlive && process.culprit && process.culprit !== session) {
+    return new TurnFailure('displaced', `The ${agent.runtime} process was killed because of another thread.`);
+  }
+  const isFromAgent = !(error instanceof TurnFailure);
+  if (isFromAgent && isSessionGone(error)) {
+    retire();
+    const message = `${agent.runtime} lost the session: ${describeError(error)}`;
+    return new TurnFailure(exchange.hasActed ? 'crash' : 'displaced', message);
+  }
+  const failure = failureOf(agent, error, 'provider');
+  // An error that names no cause may be the process's own, and a new login is read only at start.
+  if (failure.code === 'login' || (isFromAgent && !classifyError(describeError(error)))) retire();
+  return failure;
+}
+
+/** Sends one prompt, streams what comes back, and judges how it ended. */
+export async function runPrompt(
+  session: AgentSession,
+  prompt: Prompt,
+  host: PromptHost,
+  { cancelMs, retire }: PromptOptions,
+): Promise<{ forgot?: boolean }> {
+  const { process, agent, id: sessionId } = session;
+  const { signal } = host;
+  const blocks = blocksOf(process, session.workspace, prompt);
+  const exchange = new Exchange(session, host);
+  let deadline: NodeJS.Timeout | undefined;
+  const cancel = (): void => {
+    process.cancel(sessionId);
+    session.terminals.killAll();
+    deadline = setTimeout(() => process.kill(signal.reason, session), cancelMs);
+  };
+  signal.addEventListener('abort', cancel);
+  try {
+    const restoring = session.restoreMode();
+    if (restoring) await restoring;
+    signal.throwIfAborted();
+    session.exchange = exchange;
+    const response: PromptResponse | null = await process.request('session/prompt', { sessionId, prompt: blocks });
+    const usage = response && (agent.preset.usageOf?.(response) ?? response.usage);
+    if (usage) host.emit({ type: 'usage', ...tokensOf(usage) });
+    checkEnding(session, exchange, response?.stopReason);
+    return { forgot: exchange.wasCompacted };
+  } catch (error) {
+    throw signal.aborted ? signal.reason : explain(session, exchange, error, retire);
+  } finally {
+    session.exchange = undefined;
+    signal.removeEventListener('abort', cancel);
+    clearTimeout(deadline);
+    session.strikes = exchange.hasActed ? 0 : session.strikes + Number(!signal.aborted);
+    const leftRunning = agent.preset.leavesCommandsRunning && exchange.hasRunCommands;
+    const isUnsound = signal.aborted && (signal.reason?.code === 'timeout' || leftRunning);
+    if (isUnsound || session.strikes >= MOST_STRIKES) retire();
+  }
+}

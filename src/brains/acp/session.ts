@@ -1,0 +1,239 @@
+import {
+  type NewSessionRequest,
+  RequestError,
+  type SessionUpdate,
+  type ToolCallUpdate,
+} from '@agentclientprotocol/sdk';
+import { newId } from '../../store/ids.ts';
+import { type SessionProfile, type Toolbox, TurnFailure } from '../../turns/brain.ts';
+import { OPERATOR } from '../../turns/callers.ts';
+import type { Mount } from '../../turns/mounts.ts';
+import { dropIfEmpty } from '../../turns/workspaces.ts';
+import type { BrainHost } from '../host.ts';
+import type { AgentProcess } from './agent-process.ts';
+import type { Agent } from './agents.ts';
+import { ClientTools } from './client-tools.ts';
+import type { Exchange } from './exchange.ts';
+import { failureOf } from './failures.ts';
+import { isElsewhere, serverEntry, toolsUrlFor } from './mcp-servers.ts';
+import { type Offer, optionOf, setMode, setModel, wantedMode } from './options.ts';
+import { SERVER_NAME } from './preset.ts';
+import { Terminals } from './terminals.ts';
+
+/** What the journal keeps of a session: its id, and what it has cost so far, since agents report a running total. */
+export type ResumeToken = [id: string, costUsd: number];
+
+/** Agents list their tools once, so a session serves only while these stay the same. */
+function equipmentOf({ tools, mcpServers }: SessionProfile): string {
+  return `${tools.list().map(({ name }) => name)} ${JSON.stringify(mcpServers)}`;
+}
+
+/** One ACP session in one process. */
+export class AgentSession {
+  /** Whelk's own name for it. The agent's may be the same in two processes. */
+  readonly key = newId();
+  readonly process: AgentProcess;
+  readonly agent: Agent;
+  readonly workspace: string;
+  readonly terminals = new Terminals();
+  readonly startedAt = Date.now();
+  id = '';
+  exchange: Exchange | undefined;
+  /** Undefined while it is a spare. */
+  threadId: string | undefined;
+  /** From its opening until it is released. A busy session is never evicted. */
+  isBusy = true;
+  /** A spare that does not go idle. */
+  isKept = false;
+  usedAt = Date.now();
+  /** Prompts in a row that came to nothing. */
+  strikes = 0;
+  hasListedTools = false;
+  private readonly host: BrainHost;
+  private readonly equipment: string;
+  private readonly prefix: string;
+  private readonly madeWorkspace: boolean;
+  private readonly mount: Mount;
+  private readonly toolNames: Set<string>;
+  private readonly outsideServers: SessionProfile['mcpServers'];
+  private onDispose: (() => void) | undefined;
+  private offer: Offer = {};
+  private mode: unknown;
+  private reportedCost = 0;
+  private chargedCost = 0;
+
+  constructor(host: BrainHost, process: AgentProcess, profile: SessionProfile, workspace: string) {
+    this.host = host;
+    this.process = process;
+    this.agent = process.agent;
+    this.workspace = workspace;
+    this.equipment = equipmentOf(profile);
+    this.prefix = profile.prefix;
+    this.madeWorkspace = !('workspace' in profile && profile.workspace);
+    this.outsideServers = profile.mcpServers;
+    this.toolNames = new Set(profile.tools.list().map(({ name }) => name));
+    this.mount = host.mounts.add(profile.tools, this.agent.preset.patienceMs);
+    this.useTools(profile.tools);
+  }
+
+  get token(): string {
+    return JSON.stringify([this.id, this.chargedCost] satisfies ResumeToken);
+  }
+
+  get holdsPrefix(): boolean {
+    return !!this.process.capabilities.sessionCapabilities?.systemPrompt;
+  }
+
+  /** The workspace, if the agent has files there that it may hand back. */
+  get localFolder(): string | undefined {
+    return this.agent.config.url || this.process.place.access === 'tools' ? undefined : this.workspace;
+  }
+
+  /** Opens it in the agent, and returns whether it continues the session that `resume` names. */
+  async open(resume: ResumeToken | undefined): Promise<boolean> {
+    const { process, agent } = this;
+    try {
+      await process.ready;
+      const resumed = resume !== undefined && (await this.resume(resume));
+      if (!resumed) {
+        const { sessionId, ...offer } = await process.prepare('session/new', this.request());
+        if (typeof sessionId !== 'string' || process.sessions.has(sessionId)) throw new Error('it gave no new id');
+        this.id = sessionId;
+        this.offer = offer;
+      }
+      process.sessions.set(this.id, this);
+      if (agent.config.model) await setModel(process, this.id, this.offer, agent.config.model);
+      await this.restoreMode();
+      this.announce();
+      return resumed;
+    } catch (error) {
+      throw failureOf(agent, error, 'unusable');
+    }
+  }
+
+  /** Whether it is what such a profile would open. A live session hears of a changed prefix in its next prompt. */
+  suits(agent: Agent, profile: SessionProfile, use: 'new' | 'continued'): boolean {
+    return (
+      agent.version === this.agent.version &&
+      profile.access === this.process.place.access &&
+      equipmentOf(profile) === this.equipment &&
+      (use === 'continued' || profile.prefix === this.prefix)
+    );
+  }
+
+  bind(threadId: string, onDispose: () => void): void {
+    this.threadId = threadId;
+    this.onDispose = onDispose;
+    this.announce();
+  }
+
+  useTools(tools: Toolbox): void {
+    const list: Toolbox['list'] = () => {
+      this.hasListedTools = true;
+      return tools.list();
+    };
+    this.mount.tools = { list, call: tools.call };
+  }
+
+  /** Modes reset when a session is resumed, and an agent can leave one by itself. Nothing to wait for if it has not. */
+  restoreMode(): Promise<void> | undefined {
+    const wanted = wantedMode(this.process, this.offer);
+    if (wanted === undefined || wanted === this.mode) return undefined;
+    return setMode(this.process, this.id, this.offer, wanted).then(() => {
+      this.mode = wanted;
+    });
+  }
+
+  onUpdate(update: SessionUpdate): void {
+    if (update.sessionUpdate === 'current_mode_update') this.mode = update.currentModeId;
+    else if (update.sessionUpdate === 'config_option_update') {
+      this.mode = optionOf(update, 'mode')?.currentValue ?? this.mode;
+    } else if (update.sessionUpdate === 'usage_update') {
+      if (update.cost?.currency.toUpperCase() === 'USD' && update.cost.amount >= 0) this.charge(update.cost.amount);
+    } else this.exchange?.onUpdate(update);
+  }
+
+  /** The mounted tool that a call is for, if it is certainly one of Whelk's. */
+  whelkTool(call: ToolCallUpdate, earlier: ToolCallUpdate | undefined): string | undefined {
+    const name = this.agent.preset.whelkTool(call, earlier);
+    if (name === undefined || !this.toolNames.has(name)) return undefined;
+    // Tool `recall` of a server `whelk_memory` would be spelt the same way.
+    return Object.keys(this.outsideServers).some((server) => server.startsWith(SERVER_NAME)) ? undefined : name;
+  }
+
+  clientTools(): ClientTools {
+    if (this.process.offersClientTools && this.exchange) return new ClientTools(this.host, this, this.exchange);
+    throw RequestError.invalidRequest(undefined, 'files and terminals are not available now');
+  }
+
+  /** Takes back all that it was lent. The agent is not told. */
+  dispose(): void {
+    this.mount.revoke();
+    this.terminals.killAll();
+    if (this.process.sessions.get(this.id) === this) this.process.sessions.delete(this.id);
+    if (!this.threadId && this.madeWorkspace) dropIfEmpty(this.workspace);
+    this.onDispose?.();
+    this.announce();
+  }
+
+  private announce(): void {
+    this.host.bus.publish('session.changed', OPERATOR, { id: this.key, threadId: this.threadId });
+  }
+
+  /** Cost that is reported between prompts is charged to the next one. A total that falls has started again. */
+  private charge(total: number): void {
+    if (total < this.reportedCost) this.chargedCost = 0;
+    this.reportedCost = total;
+    if (!this.exchange) return;
+    this.exchange.host.emit({ type: 'usage', costUsd: Number((total - this.chargedCost).toFixed(10)) });
+    this.chargedCost = total;
+  }
+
+  /** The session is not registered until this returns, so the history that `session/load` replays reaches nobody. */
+  private async resume([sessionId, cost]: ResumeToken): Promise<boolean> {
+    const { process, agent, host } = this;
+    const { sessionCapabilities, loadSession } = process.capabilities;
+    const methods = [
+      ...(sessionCapabilities?.resume ? (['session/resume'] as const) : []),
+      ...(loadSession ? (['session/load'] as const) : []),
+    ];
+    for (const method of process.sessions.has(sessionId) ? [] : methods) {
+      try {
+        this.offer = (await process.prepare(method, { ...this.request(), sessionId })) ?? {};
+        this.id = sessionId;
+        this.reportedCost = this.chargedCost = agent.preset.costRestarts ? 0 : cost;
+        return true;
+      } catch (error) {
+        const failure = failureOf(agent, error, 'unusable');
+        if (failure.code === 'login') throw failure;
+        host.log.warn(`${method} failed. ${failure.message}`);
+        if (!process.isAlive) throw new ResumeFailure(failure.message);
+      }
+    }
+    return false;
+  }
+
+  private request(): NewSessionRequest {
+    const { agent, process, mount } = this;
+    const url = toolsUrlFor(agent, this.host.config.current, mount.url);
+    const own = { args: [], env: {}, url, headers: { Authorization: `Bearer ${mount.token}` } };
+    const speaksHttp = !!process.capabilities.mcpCapabilities?.http;
+    const servers = Object.entries({ ...this.outsideServers, ...(this.toolNames.size > 0 && { [SERVER_NAME]: own }) })
+      .map(([name, server]) => serverEntry(name, server, speaksHttp))
+      // A command of this machine, with its secrets, means nothing on another.
+      .filter((entry) => 'url' in entry || !isElsewhere(agent));
+    return {
+      cwd: (agent.config.url && agent.config.cwd) ?? this.workspace,
+      mcpServers: servers,
+      ...(this.holdsPrefix && { systemPrompt: { mode: 'append', content: [{ type: 'text', text: this.prefix }] } }),
+      _meta: agent.preset.sessionMeta?.(process.place.access),
+    };
+  }
+}
+
+/** The agent died or hung on a stored session. It would again, so the thread must start a fresh one. */
+export class ResumeFailure extends TurnFailure {
+  constructor(message: string) {
+    super('crash', message);
+  }
+}

@@ -1,0 +1,99 @@
+import { existsSync, statSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { resolveFrom } from '../../paths.ts';
+import { baseEnvironment, pickVariables } from '../../processes/environment.ts';
+import { launch, type ProcessTree } from '../../processes/launch.ts';
+import type { Confinement } from '../../sandbox/sandbox.ts';
+import { type Access, type SessionSpec, TurnFailure } from '../../turns/brain.ts';
+import { workspaceRoot } from '../../turns/workspaces.ts';
+import type { BrainHost } from '../host.ts';
+import { type Agent, locate, sessionsPerProcess, whyUnusable } from './agents.ts';
+import { agentHome } from './home.ts';
+import { shareLogin } from './shared-login.ts';
+
+/** Whom a process serves, and where. */
+export interface Place {
+  owner: string;
+  access: Access;
+  cwd: string;
+  /** Set when the operator chose `cwd`. Otherwise the process may use all of its caller's workspaces. */
+  chosenDirectory: SessionSpec['chosenDirectory'];
+}
+
+export interface StartedAgent extends ProcessTree {
+  sandboxed: boolean;
+}
+
+export function confinementOf({ config }: BrainHost, { owner, access, cwd, chosenDirectory }: Place): Confinement {
+  const folders = chosenDirectory
+    ? [cwd, ...chosenDirectory.writable]
+    : [workspaceRoot(config.current.data_dir, owner)];
+  const readable = chosenDirectory?.readable ?? [];
+  return access === 'workspace'
+    ? { cwd, writable: folders, readable }
+    : { cwd, writable: [], readable: [...folders, ...readable] };
+}
+
+/** A process that will hold one session starts in that session's workspace. */
+export function placeOf(
+  { config }: BrainHost,
+  agent: Agent,
+  { owner, access, chosenDirectory }: Pick<SessionSpec, 'owner' | 'access'> & Partial<SessionSpec>,
+  workspace: string,
+): Place {
+  const isShared = !chosenDirectory && sessionsPerProcess(agent) > 1;
+  return { owner, access, chosenDirectory, cwd: isShared ? workspaceRoot(config.current.data_dir, owner) : workspace };
+}
+
+/** Runs an agent's command for one caller: in that caller's state, with an allowlisted environment, confined. */
+export function startAgent(
+  host: BrainHost,
+  agent: Agent,
+  place: Place,
+  mapArgs: (args: string[]) => string[] = (args) => args,
+): StartedAgent {
+  const { config, sandbox, log } = host;
+  const { preset, runtime } = agent;
+  const location = locate(config, agent);
+  if (!location) throw new TurnFailure('unusable', whyUnusable(config, agent) ?? '');
+  if (!existsSync(place.cwd)) throw new TurnFailure('failed', `The thread's folder ${place.cwd} does not exist.`);
+
+  const { data_dir: dataDir } = config.current;
+  const { HOME: givenHome, ...given } = agent.config.env;
+  const from = resolveFrom(config.dir, givenHome ?? homedir());
+  // Whelk cannot tell a custom agent's login from the rest of its state, so one that is given a home uses it as it is.
+  const usesGivenHome = givenHome !== undefined && !agent.presetName;
+  const home = usesGivenHome ? from : agentHome(dataDir, place.owner, agent.name, place.access);
+  const purpose = { access: place.access, env: given };
+  const inherits = [...(preset.inherits ?? []), ...(location.via === 'npx' ? ['npm_config_registry'] : [])];
+  const env = {
+    ...baseEnvironment(),
+    ...pickVariables(config.env, inherits),
+    ...given,
+    ...preset.env?.(purpose),
+    HOME: home,
+  };
+
+  // Paths in the config are relative to it, and the agent starts somewhere else.
+  const anchor = (arg: string): string => {
+    const path = resolveFrom(config.dir, arg);
+    return /^[^-]*[./]/.test(arg) && existsSync(path) && statSync(path).isFile() ? path : arg;
+  };
+  const args = [...mapArgs(location.args.map(anchor)), ...(preset.extraArgs?.(purpose) ?? [])];
+  const confinement = confinementOf(host, place);
+  confinement.writable.push(home, ...agent.config.writable.map((path) => resolveFrom(config.dir, path)));
+  const named = [location.command, ...location.args.map(anchor), ...Object.values(given)];
+  const command = sandbox.wrap({ command: location.command, args }, { ...confinement, named });
+
+  const login = usesGivenHome ? [] : (agent.config.login ?? preset.login ?? []);
+  const stopSharing = shareLogin(login, { from, home }, (error) =>
+    log.warn(error, `The login of ${runtime} could not be shared`),
+  );
+  try {
+    const tree = launch(dataDir, command, { cwd: place.cwd, env });
+    return { ...tree, exited: tree.exited.finally(stopSharing), sandboxed: sandbox.active };
+  } catch (error) {
+    stopSharing();
+    throw error;
+  }
+}

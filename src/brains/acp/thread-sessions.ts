@@ -1,0 +1,109 @@
+import { unlessAborted } from '../../signals.ts';
+import type { Session, SessionSpec } from '../../turns/brain.ts';
+import { newWorkspace } from '../../turns/workspaces.ts';
+import type { BrainHost } from '../host.ts';
+import type { Agent } from './agents.ts';
+import type { Pool } from './pool.ts';
+import { runPrompt } from './prompt.ts';
+import { type AgentSession, ResumeFailure, type ResumeToken } from './session.ts';
+import type { Spares } from './spares.ts';
+import { placeOf } from './start-agent.ts';
+
+/** Opening the next spare would slow the thread that took the last, so it waits for that turn's end, or this long. */
+const REFILL_MS = 3000;
+
+/** Finds each thread its ACP session: the live one, a spare, the stored one resumed, or a new one. */
+export class ThreadSessions {
+  private readonly host: BrainHost;
+  private readonly pool: Pool;
+  private readonly spares: Spares;
+  private readonly live = new Map<string, AgentSession>();
+
+  constructor(host: BrainHost, pool: Pool, spares: Spares) {
+    this.host = host;
+    this.pool = pool;
+    this.spares = spares;
+  }
+
+  async open(agent: Agent, spec: SessionSpec, signal: AbortSignal): Promise<Session> {
+    const resume: ResumeToken | undefined = spec.resume === undefined ? undefined : JSON.parse(spec.resume);
+    const live = this.live.get(`${spec.threadId} ${agent.name}`);
+    const continues = live && live.id === resume?.[0] && live.workspace === spec.workspace && !live.isBusy;
+    if (continues && this.pool.serves(live) && live.suits(agent, spec, 'continued')) {
+      live.isBusy = true;
+      return this.lend(live, spec, true);
+    }
+    if (live) await unlessAborted(this.pool.close(live), signal);
+    try {
+      return await this.begin(agent, spec, resume, signal);
+    } catch (error) {
+      if (error instanceof ResumeFailure) return this.begin(agent, spec, undefined, signal);
+      throw error;
+    }
+  }
+
+  private async begin(
+    agent: Agent,
+    spec: SessionSpec,
+    resume: ResumeToken | undefined,
+    signal: AbortSignal,
+  ): Promise<Session> {
+    const isNew = !resume && spec.workspace === undefined;
+    const [session, opening] =
+      (isNew && this.spares.take(agent, spec)) || (await this.seat(agent, spec, resume, signal));
+    const key = `${spec.threadId} ${agent.name}`;
+    try {
+      const resumed = (await unlessAborted(opening, signal)) === true;
+      session.bind(spec.threadId, () => this.live.get(key) === session && this.live.delete(key));
+      if (this.pool.serves(session)) this.live.set(key, session);
+      if (!isNew || !session.suits(agent, this.host.profileFor(agent.runtime, spec.owner), 'new'))
+        return this.lend(session, spec, resumed);
+      const refill = setTimeout(() => this.spares.fill(agent, spec.owner), REFILL_MS).unref();
+      return this.lend(session, spec, resumed, () => {
+        clearTimeout(refill);
+        setImmediate(() => this.spares.fill(agent, spec.owner));
+      });
+    } catch (error) {
+      // A process that cannot open a session may have read a login or settings that have been mended since.
+      if (!signal.aborted) this.pool.retire(session.process);
+      const close = (): Promise<void> => this.pool.close(session);
+      void opening.then(close, close);
+      throw error;
+    }
+  }
+
+  private async seat(
+    agent: Agent,
+    spec: SessionSpec,
+    resume: ResumeToken | undefined,
+    signal: AbortSignal,
+  ): Promise<[AgentSession, Promise<boolean>]> {
+    const workspace = spec.workspace ?? newWorkspace(this.host.config.current.data_dir, spec.owner);
+    const request = { agent, profile: spec, workspace, place: placeOf(this.host, agent, spec, workspace) };
+    const session = await this.pool.seat(request, spec.parentTurnId, signal);
+    return [session, session.open(resume)];
+  }
+
+  private lend(session: AgentSession, { tools }: SessionSpec, resumed: boolean, afterRelease?: () => void): Session {
+    const { pool, host } = this;
+    session.useTools(tools);
+    return {
+      get token() {
+        return session.token;
+      },
+      resumed,
+      holdsPrefix: session.holdsPrefix,
+      workspace: session.workspace,
+      sandboxed: session.process.sandboxed,
+      prompt: (prompt, promptHost) =>
+        runPrompt(session, prompt, promptHost, {
+          cancelMs: host.config.current.timeouts.cancel,
+          retire: () => pool.retire(session.process),
+        }),
+      release() {
+        pool.release(session);
+        afterRelease?.();
+      },
+    };
+  }
+}
