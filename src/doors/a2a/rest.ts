@@ -29,7 +29,7 @@ const ROUTES: [HTTPMethods | HTTPMethods[], string, keyof Methods][] = [
 /** The HTTP+JSON binding: a method's parameters are those of the query, the body and the path together. */
 export function addRest(http: FastifyInstance, whelk: Whelk, methods: Methods): void {
   for (const [method, path, name] of ROUTES) {
-    http.route<{ Querystring: object; Params: object }>({
+    http.route<{ Querystring: Record<string, unknown>; Params: Record<string, unknown> }>({
       method,
       url: `/a2a/rest${path}`,
       exposeHeadRoute: false,
