@@ -56,12 +56,12 @@ export function checkBrains({ config, brains }: Core, request: TurnRequest, call
   const { agent_runtime, fallback } = config.current;
   const chosen = request.runtime === 'default' ? agent_runtime : (request.runtime ?? thread.runtime ?? agent_runtime);
   if (!thread.settings.bare) checkRuntime(caller, chosen, config.current);
-  const need = { owner: caller.name, access: leastAccess(caller.access, thread.settings.access), parts: request.parts };
+  const need = { owner: caller.name, access: leastAccess(caller.access, thread.settings.access) };
   // An unknown runtime is not refused here: its turn fails with advice, or goes to a fallback.
-  const refusalOf = (runtime: string): string | undefined =>
-    brains.runtimes().includes(runtime) ? brains.get(runtime).refusal(need) : undefined;
+  const refusalOf = (runtime: string, parts = request.parts): string | undefined =>
+    brains.runtimes().includes(runtime) ? brains.get(runtime).refusal({ ...need, parts }) : undefined;
   const reason = refusalOf(chosen);
   const othersMay =
     !request.noFallback && request.runtime === undefined && fallback.some((runtime) => !refusalOf(runtime));
-  if (reason && !othersMay) throw new WhelkError('forbidden', reason);
+  if (reason && !othersMay) throw new WhelkError(refusalOf(chosen, []) ? 'forbidden' : 'unsupported', reason);
 }

@@ -24,6 +24,12 @@ export function checkRuntime(caller: Caller, runtime: string, config: Config): v
   throw new WhelkError('forbidden', `"${caller.name}" may not use ${runtime}. It may use: ${allowed.join(', ')}.`);
 }
 
+/** Keeps agents that call each other from looping. */
+export function checkDepth({ depth = 0 }: ThreadSettings, { limits }: Config): void {
+  if (depth <= limits.depth) return;
+  throw new WhelkError('forbidden', `This job has been handed on ${limits.depth} times (limits.depth). Do it here.`);
+}
+
 /** The operator in person. A brain is never the operator, even in the operator's thread. */
 export function inPerson(context: CallContext): boolean {
   return context.caller.isOperator && context.via === 'api';

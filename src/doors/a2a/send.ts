@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { notFound, WhelkError } from '../../errors.ts';
+import { checkDepth } from '../../turns/rights.ts';
 import type { Turn } from '../../turns/turn.ts';
 import type { Call } from './call.ts';
 import { partsOf } from './parts.ts';
@@ -54,6 +55,7 @@ async function submit(call: Call, message: IncomingMessage): Promise<Turn> {
   const { whelk, caller, traceparent } = call;
   const { messageId, contextId, metadata, extensions, referenceTaskIds } = message;
   const { runtime, incognito, delegationDepth } = metadata ? parse(steering, message).metadata : {};
+  checkDepth({ depth: delegationDepth ?? undefined }, whelk.config.current);
   // A retry must not depend on links that may have expired since.
   const first = message.parts.some(({ url }) => url) && (await whelk.journal.turnByMessage(caller.name, messageId));
   if (first) return first;
