@@ -1,9 +1,13 @@
 import { hash, randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 
-/** Reads a file that a person wrote: without its byte order mark, and with plain line ends. */
+/** A file that a person wrote: without its byte order mark, and with plain line ends. */
+export function decodeText(bytes: Uint8Array): string {
+  return new TextDecoder().decode(bytes).replaceAll('\r\n', '\n');
+}
+
 export function readText(path: string): string {
-  return new TextDecoder().decode(readFileSync(path)).replaceAll('\r\n', '\n');
+  return decodeText(readFileSync(path));
 }
 
 /** Keeps the start and the end of a long text, which is where a message's point usually is. */

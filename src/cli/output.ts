@@ -54,3 +54,8 @@ export function commaList(text: string): string[] {
     .map((item) => item.trim())
     .filter(Boolean);
 }
+
+/** Such as `1 fact` or `2 facts`. */
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
+}

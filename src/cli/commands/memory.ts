@@ -1,3 +1,227 @@
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
 import type { Command } from 'commander';
+import type { Fact } from '../../features/memory/fact.ts';
+import type { Source } from '../../features/memory/operations/control.ts';
+import type { Ingested } from '../../features/memory/operations/tools.ts';
+import type { MemoryStatus } from '../../features/memory/operations/upkeep.ts';
+import type { FactPage } from '../../features/memory/queries.ts';
+import { clip } from '../../text.ts';
+import { withClient } from '../connect.ts';
+import type { IngestOptions } from '../memory/ingest.ts';
+import { callAndPrint, counted, print, table } from '../output.ts';
 
-export function addMemory(_program: Command): void {}
+const NO_WAIT = 'return before the new facts have their vectors; a running server goes on with that';
+const TARGET = "a fact's id; with --source, a file's path or a source's name";
+
+interface TargetOptions {
+  source?: boolean;
+  owner?: string;
+}
+
+const dateOf = (time: number): string => new Date(time).toISOString().slice(0, 10);
+
+function describeFacts({ facts, next }: { facts: Fact[]; next?: number | null }): string {
+  const rows = facts.map((fact) => ({
+    id: fact.id,
+    owner: fact.shared ? `${fact.owner} (shared)` : fact.owner,
+    origin: fact.origin,
+    date: dateOf(fact.createdAt),
+    fact: clip([fact.heading, fact.content].filter(Boolean).join(': '), 160),
+  }));
+  return table(rows, 'No facts.') + (next ? `\nFor more, add --cursor ${next}` : '');
+}
+
+function describeFact({ fact, history }: { fact: Fact; history: Fact[] }): string {
+  const { content, createdAt, ...rest } = fact;
+  const fields = Object.entries({ ...rest, created: new Date(createdAt).toLocaleString() }).filter(
+    ([, value]) => value,
+  );
+  const versions = history.length > 1 ? ['', 'Versions, oldest first:', describeFacts({ facts: history })] : [];
+  return [content, '', ...fields.map(([name, value]) => `${name.padEnd(13)}${value}`), ...versions].join('\n');
+}
+
+function describeStatus({
+  facts,
+  embedder,
+  unembedded,
+  problem,
+  unlearnedTurns,
+  writeBackProblem,
+}: MemoryStatus): string {
+  return [
+    `Facts       ${facts}`,
+    `Embedder    ${embedder ? `${embedder}, ${counted(unembedded, 'fact')} waiting` : 'none: keywords alone'}`,
+    problem && `            ${problem}`,
+    `Write-back  ${counted(unlearnedTurns, 'turn')} waiting`,
+    writeBackProblem && `            ${writeBackProblem}`,
+  ]
+    .filter(Boolean)
+    .join('\n');
+}
+
+/** A document's source is its absolute path, also once the file is gone. */
+const sourceOf = (written: string): string =>
+  existsSync(written) || /^\.\.?\//.test(written) ? resolve(written) : written;
+
+/** A command that acts on one fact, or on all of a source. */
+function addTargeted<Result>(
+  command: Command,
+  operation: string,
+  extra: object,
+  describe: (result: Result) => string,
+): void {
+  command
+    .argument('<id>', TARGET)
+    .option('--source', 'every fact of that source')
+    .option('--owner <caller>', "with --source, that caller's")
+    .action((target: string, { source, owner }: TargetOptions) => {
+      const input = source ? { source: sourceOf(target), owner } : { id: target };
+      return callAndPrint(command, source ? `${operation}_source` : operation, { ...input, ...extra }, describe);
+    });
+}
+
+function addReading(memory: Command): void {
+  memory
+    .command('list', { isDefault: true })
+    .description('Facts of every caller, newest first')
+    .option('--owner <caller>', "only this caller's")
+    .option('--domain <topic>', 'only those filed under this topic')
+    .option('--origin <origin>', 'conversation, tool, operator, caller, document or import')
+    .option('--source <name>', 'only those of this file or source', sourceOf)
+    .option('--shared', 'only those that every caller may recall')
+    .option('--limit <count>', 'how many to show', Number)
+    .option('--cursor <cursor>', 'where the page before ended', Number)
+    .action((filter: object, command: Command) =>
+      callAndPrint<FactPage>(command, 'memory_list', filter, describeFacts),
+    );
+  memory
+    .command('search')
+    .description('Find facts by keyword and meaning, best first')
+    .argument('<words...>')
+    .option('--owner <caller>', 'only what this caller can recall')
+    .option('--domain <topic>', 'only those filed under this topic')
+    .option('--limit <count>', 'how many to show', Number, 10)
+    .action((words: string[], filter: object, command: Command) =>
+      callAndPrint(command, 'memory_search', { ...filter, query: words.join(' ') }, describeFacts),
+    );
+  memory
+    .command('show')
+    .description('A fact in full: where it came from, and its other versions')
+    .argument('<id>')
+    .action((id: string, _options: unknown, command: Command) =>
+      callAndPrint(command, 'memory_show', { id }, describeFact),
+    );
+  memory
+    .command('given')
+    .description('The facts that a turn was given')
+    .argument('<turn>', "the turn's id, which is also its A2A task id")
+    .action((turn_id: string, _options: unknown, command: Command) =>
+      callAndPrint(command, 'memory_given', { turn_id }, describeFacts),
+    );
+  memory
+    .command('sources')
+    .description('The documents and other sources in memory')
+    .option('--limit <count>', 'how many to show', Number)
+    .action((options: object, command: Command) =>
+      callAndPrint<{ sources: Source[] }>(command, 'memory_sources', options, ({ sources }) =>
+        table(
+          sources.map(({ owner, facts, updatedAt, source }) => ({ owner, facts, changed: dateOf(updatedAt), source })),
+          'No sources.',
+        ),
+      ),
+    );
+}
+
+function addChanging(memory: Command): void {
+  memory
+    .command('add')
+    .description('Store a fact, and print its id')
+    .argument('<text>')
+    .option('--domain <topic>', 'a topic to file it under')
+    .action((content: string, options: object, command: Command) =>
+      callAndPrint<Ingested>(command, 'memory_ingest', { ...options, content }, ({ id }) => id),
+    );
+  memory
+    .command('edit')
+    .description('Correct a fact, and print its new id. The old text stays as history')
+    .argument('<id>')
+    .argument('[text]')
+    .option('--domain <topic>', 'a topic to file it under')
+    .action((id: string, content: string | undefined, options: object, command: Command) =>
+      callAndPrint<Fact>(command, 'memory_edit', { ...options, id, content }, (fact) => fact.id),
+    );
+  addTargeted<{ changed: number }>(
+    memory.command('share').description('Let every caller recall a fact or a source'),
+    'memory_share',
+    { shared: true },
+    ({ changed }) => `Shared ${counted(changed, 'fact')}.`,
+  );
+  addTargeted<{ changed: number }>(
+    memory.command('unshare').description('Make a fact or a source private again'),
+    'memory_share',
+    { shared: false },
+    ({ changed }) => `Made ${counted(changed, 'fact')} private.`,
+  );
+  addTargeted<{ forgotten: number }>(
+    memory.command('forget').description('Erase a fact with its history, or a whole source'),
+    'memory_forget',
+    {},
+    ({ forgotten }) => `Forgot ${counted(forgotten, 'fact')}.`,
+  );
+}
+
+function addFiles(memory: Command): void {
+  memory
+    .command('ingest')
+    .description("Read Markdown, text, HTML and PDF files. A changed file's chunks are replaced")
+    .argument('<paths...>', 'files or folders')
+    .option('--domain <topic>', 'a topic to file them under')
+    .option('--owner <caller>', "put them in this caller's memory")
+    .option('--shared', 'let every caller recall them')
+    .option('--no-wait', NO_WAIT)
+    .action(async (paths: string[], options: IngestOptions, command: Command) =>
+      (await import('../memory/ingest.ts')).ingest(paths, options, command),
+    );
+  memory
+    .command('export')
+    .description('Print all facts with their history, as JSON Lines')
+    .option('--owner <caller>', "only this caller's")
+    .action(async (options: { owner?: string }, command: Command) =>
+      (await import('../memory/transfer.ts')).exportFacts(options, command),
+    );
+  memory
+    .command('import')
+    .description('Add the facts of an export. Those that are here already are skipped')
+    .argument('<file>', 'JSON Lines; each line needs only "content"')
+    .option('--no-wait', NO_WAIT)
+    .action(async (file: string, options: { wait: boolean }, command: Command) =>
+      (await import('../memory/transfer.ts')).importFacts(file, options, command),
+    );
+}
+
+function addUpkeep(memory: Command): void {
+  memory
+    .command('status')
+    .description('How much is remembered, and what waits for the embedder and for write-back')
+    .action((_options: unknown, command: Command) => callAndPrint(command, 'memory_status', {}, describeStatus));
+  memory
+    .command('learn')
+    .description('Run write-back now')
+    .action((_options: unknown, command: Command) => callAndPrint(command, 'memory_learn', {}, describeStatus));
+  memory
+    .command('reindex')
+    .description('Embed every fact again')
+    .action((_options: unknown, command: Command) =>
+      withClient(command, async (client) => {
+        await client.call('memory_reindex');
+        await (await import('../memory/ingest.ts')).awaitVectors(client);
+        print(command, await client.call<MemoryStatus>('memory_status'), describeStatus);
+      }),
+    );
+}
+
+export function addMemory(program: Command): void {
+  const memory = program.command('memory').description('See, search, correct and fill long-term memory');
+  for (const add of [addReading, addChanging, addFiles, addUpkeep]) add(memory);
+}

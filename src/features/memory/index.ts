@@ -1,3 +1,82 @@
+import { once } from 'node:events';
 import type { Plugin } from '../../plugin.ts';
+import type { ApiOf } from '../../turns/operations.ts';
+import { createMemory, type Memory } from './memory.ts';
+import { controlOperations } from './operations/control.ts';
+import { memoryTools } from './operations/tools.ts';
+import { transferOperations } from './operations/transfer.ts';
+import { upkeepOperations } from './operations/upkeep.ts';
+import { prepareRecall, recall } from './recall.ts';
+import { memoryMigrations } from './tables.ts';
+import { addToBacklog, isLearnable } from './write-back/backlog.ts';
+import { removeOldErrands } from './write-back/errand.ts';
+import { Learner } from './write-back/learner.ts';
 
-export const memory: Plugin = { name: 'memory', setup() {} };
+function operationsOf(memory: Memory, learner: Learner) {
+  return [
+    ...memoryTools(memory),
+    ...controlOperations(memory),
+    ...transferOperations(memory),
+    ...upkeepOperations(memory, learner),
+  ];
+}
+
+export type MemoryApi = ApiOf<ReturnType<typeof operationsOf>[number]>;
+
+function addRecall(memory: Memory): void {
+  const { whelk, catalog } = memory;
+  const isOn = (): boolean => whelk.config.current.memory.recall;
+  whelk.on('event', (active, { type }) => {
+    if (type === 'attempt' && isOn() && catalog.mayHoldFacts) prepareRecall(memory, active);
+  });
+  whelk.on('context', (request) => (isOn() && !catalog.isUnused ? recall(memory, request) : []));
+}
+
+function addWriteBack({ whelk, forgetful }: Memory, learner: Learner): void {
+  whelk.on('settle', (trx, turn, thread) => {
+    if (whelk.config.current.memory.write_back && isLearnable(turn, thread) && !forgetful.has(turn.id))
+      return addToBacklog(trx, turn);
+  });
+  whelk.on('finished', ({ id }) => void forgetful.delete(id));
+  for (const type of ['turn.changed', 'config.changed', 'bus.gap']) whelk.bus.on(type, () => learner.wake());
+  whelk.lead(async (signal) => {
+    await removeOldErrands(whelk);
+    await learner.run(signal);
+  });
+  if (whelk.isServer) return;
+  // A long command, such as `whelk chat`, learns as it goes. A short one leaves its turn to the next.
+  let quiet: NodeJS.Timeout | undefined;
+  whelk.on('finished', (turn, thread) => {
+    const { memory } = whelk.config.current;
+    if (!memory.write_back || !isLearnable(turn, thread)) return;
+    clearTimeout(quiet);
+    quiet = setTimeout(() => learner.learnAll().catch((error) => whelk.log.error(error)), memory.quiet).unref();
+  });
+}
+
+export const memory: Plugin = {
+  name: 'memory',
+  migrations: memoryMigrations,
+  setup(whelk) {
+    const parts = createMemory(whelk);
+    const { catalog, meanings } = parts;
+    const learner = new Learner(parts);
+    whelk.addOperations(operationsOf(parts, learner));
+    addRecall(parts);
+    addWriteBack(parts, learner);
+    whelk.onRecover(() => {
+      catalog.sync().catch((error) => whelk.log.error(error, 'Memory could not be read'));
+      meanings.catchUp();
+    });
+    whelk.lead(async (signal) => {
+      meanings.converting = true;
+      meanings.catchUp();
+      await once(signal, 'abort');
+      meanings.converting = false;
+    });
+    whelk.onStop(async () => {
+      await learner.idle();
+      await meanings.close();
+    });
+  },
+};

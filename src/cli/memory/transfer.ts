@@ -1,0 +1,65 @@
+import { once } from 'node:events';
+import type { Command } from 'commander';
+import { describeIssues, messageOf, WhelkError } from '../../errors.ts';
+import { exportedFact } from '../../features/memory/operations/exported-fact.ts';
+import type { ExportPage, Imported } from '../../features/memory/operations/transfer.ts';
+import { readText } from '../../text.ts';
+import { withClient } from '../connect.ts';
+import { counted, print } from '../output.ts';
+import { awaitVectors } from './ingest.ts';
+
+const BATCH = { facts: 1000, chars: 2_000_000 };
+
+export function exportFacts({ owner }: { owner?: string }, command: Command): Promise<void> {
+  return withClient(command, async (client) => {
+    for (let cursor: number | null = 0; cursor !== null; ) {
+      const { facts, next }: ExportPage = await client.call<ExportPage>('memory_export', { owner, cursor });
+      if (!process.stdout.write(facts.map((fact) => `${JSON.stringify(fact)}\n`).join('')))
+        await once(process.stdout, 'drain');
+      cursor = next;
+    }
+  });
+}
+
+/** The whole file is checked first, so that a bad line leaves memory as it was. */
+function readBatches(file: string): unknown[][] {
+  const batches: unknown[][] = [];
+  let place = file;
+  let room = 0;
+  try {
+    for (const [index, line] of readText(file).split('\n').entries()) {
+      if (line.trim() === '') continue;
+      place = `${file}, line ${index + 1}`;
+      const { data, error } = exportedFact.safeParse(JSON.parse(line));
+      if (error) throw new Error(describeIssues(error));
+      room -= line.length;
+      if (room < 0 || batches.at(-1)?.length === BATCH.facts) {
+        batches.push([]);
+        room = BATCH.chars;
+      }
+      batches.at(-1)?.push(data);
+    }
+  } catch (error) {
+    const hint = 'Nothing was imported. Each line is one JSON object in UTF-8, such as {"content": "..."}.';
+    throw new WhelkError('invalid', `${place}: ${messageOf(error)}\n${hint}`);
+  }
+  return batches;
+}
+
+export async function importFacts(file: string, { wait }: { wait: boolean }, command: Command): Promise<void> {
+  const batches = readBatches(file);
+  await withClient(command, async (client) => {
+    const total: Imported = { imported: 0, skipped: 0 };
+    for (const facts of batches) {
+      const { imported, skipped } = await client.call<Imported>('memory_import', { facts });
+      total.imported += imported;
+      total.skipped += skipped;
+    }
+    if (wait) await awaitVectors(client);
+    print(
+      command,
+      total,
+      ({ imported, skipped }) => `Imported ${counted(imported, 'fact')}, and skipped ${skipped} known already.`,
+    );
+  });
+}

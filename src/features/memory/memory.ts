@@ -1,0 +1,20 @@
+import type { Whelk } from '../../plugin.ts';
+import { FactStore } from './fact-store.ts';
+import { Catalog } from './search/catalog.ts';
+import { Meanings } from './vectors/meanings.ts';
+
+/** The parts that memory's operations and hooks share. */
+export interface Memory {
+  whelk: Whelk;
+  facts: FactStore;
+  catalog: Catalog;
+  meanings: Meanings;
+  /** Running turns that had a fact forgotten. Their message names it, so write-back must not read them. */
+  forgetful: Set<string>;
+}
+
+export function createMemory(whelk: Whelk): Memory {
+  const facts = new FactStore(whelk);
+  const catalog = new Catalog(facts);
+  return { whelk, facts, catalog, meanings: new Meanings(whelk, facts, catalog), forgetful: new Set() };
+}

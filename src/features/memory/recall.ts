@@ -1,0 +1,90 @@
+import { clip } from '../../text.ts';
+import { type ContextItem, type TurnEvent, textOf } from '../../turns/events.ts';
+import type { ActiveTurn, ContextRequest } from '../../turns/hooks.ts';
+import { type Fact, toFact } from './fact.ts';
+import type { Memory } from './memory.ts';
+import { latestOf } from './queries.ts';
+import { asQuery, search } from './search/search.ts';
+
+const KEY = 'fact:';
+const HELD = 'held';
+const MOST_FACTS = 8;
+const BYTES_PER_TOKEN = 4;
+/** The relevance floor for keywords. */
+const LEAST_COVERAGE = 0.25;
+/** A fact far behind the best one is noise, even if it clears the floor. */
+const LEAST_SHARE_OF_BEST = 0.35;
+
+/** The ids of the facts that a session holds, oldest first. */
+export function heldFacts(told: ReadonlyMap<string, string>): string[] {
+  return [...told].flatMap(([key, version]) => (key.startsWith(KEY) && version === HELD ? key.slice(KEY.length) : []));
+}
+
+/** The ids of the facts that a turn's events record as given to it. */
+export function factsGiven(events: readonly TurnEvent[]): string[] {
+  const items = events.flatMap((event) => (event.type === 'context' ? event.items : []));
+  return heldFacts(new Map(items.map(({ key, version = '' }) => [key, version])));
+}
+
+/** One line, so that a fact cannot pass for two, or for one of another origin. */
+function itemOf({ id, origin, source, heading, content, createdAt }: Fact, longest: number): ContextItem {
+  const date = new Date(createdAt).toISOString().slice(0, 10);
+  const place = [origin === 'document' && source, heading].filter(Boolean).join(' > ');
+  const text = clip(`${place && `${clip(place, 200)}: `}${content}`.replace(/\s*[\n\r]\s*/g, ' ⏎ '), longest);
+  return { key: KEY + id, version: HELD, kind: 'memory', text: `[${id}, ${origin}, ${date}] ${text}` };
+}
+
+/** What a session must hear about facts that it holds and that have been corrected, forgotten or made private. */
+async function corrections(
+  { facts, catalog }: Memory,
+  request: ContextRequest,
+  longest: number,
+): Promise<ContextItem[]> {
+  const { caller, told } = request;
+  const items: ContextItem[] = [];
+  for (const id of heldFacts(told).filter((held) => !catalog.isVisible(held, caller.name))) {
+    const latest = await latestOf(facts.db, id);
+    const successor = latest && catalog.isVisible(latest.id, caller.name) ? toFact(latest) : undefined;
+    const news = successor ? `was corrected by [${successor.id}]` : 'was withdrawn';
+    items.push({ key: KEY + id, version: 'void', kind: 'memory', text: `[${id}] ${news}. Do not rely on it.` });
+    if (successor) items.push(itemOf(successor, longest));
+  }
+  return items;
+}
+
+/** The facts that bear on a turn and that its session does not hold yet. */
+export async function recall(memory: Memory, request: ContextRequest): Promise<ContextItem[]> {
+  const { recall_tokens, embeddings } = memory.whelk.config.current.memory;
+  const found = await search(memory, {
+    query: request.message,
+    reader: request.caller.name,
+    limit: MOST_FACTS,
+    waitMs: embeddings.wait,
+    accept: ({ coverage, similarity }) => coverage >= LEAST_COVERAGE || similarity >= embeddings.min_similarity,
+  });
+  let room = recall_tokens * BYTES_PER_TOKEN;
+  // Even at three bytes a character, the best fact always fits.
+  const longestOf = (text: string): number =>
+    (recall_tokens * BYTES_PER_TOKEN * 0.8 * text.length) / Buffer.byteLength(text);
+  const items = new Map((await corrections(memory, request, room)).map((item) => [item.key, item]));
+  for (const fact of found) {
+    const item = itemOf(fact, Math.floor(longestOf(fact.content)));
+    const size = Buffer.byteLength(item.text);
+    if (fact.score < LEAST_SHARE_OF_BEST * (found[0]?.score ?? 0) || size > room) continue;
+    if (request.told.get(item.key) === HELD || items.has(item.key)) continue;
+    items.set(item.key, item);
+    room -= size;
+  }
+  return [...items.values()];
+}
+
+/** Embeds a turn's message while its session opens. */
+export function prepareRecall({ catalog, meanings }: Memory, { turn, thread }: ActiveTurn): void {
+  if (thread.settings.bare) return;
+  const prepare = async (): Promise<unknown> => {
+    await catalog.sync();
+    return catalog.shelvesOf(turn.owner).length > 0 && meanings.vectorOf(asQuery(textOf(turn.parts)));
+  };
+  // The recall itself meets the same fault, and reports it.
+  prepare().catch(() => {});
+}
