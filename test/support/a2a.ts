@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { createServer } from 'node:http';
 import { text as readAll } from 'node:stream/consumers';
-import { SendMessageRequest, StreamResponse, Task } from '@a2a-js/sdk';
+import { ListTasksRequest, ListTasksResponse, SendMessageRequest, StreamResponse, Task } from '@a2a-js/sdk';
 import {
   ClientFactory,
   DefaultAgentCardResolver,
@@ -65,6 +65,7 @@ export async function a2aClient(whelk, { binding = '1.0', token = TOKEN, headers
     stream: (content, options, signal) => asJson(client.sendMessageStream(requestOf(content, options), { signal })),
     subscribe: (id, signal) => asJson(client.resubscribeTask({ id }, { signal })),
     get: async (id, historyLength) => Task.toJSON(await client.getTask({ id, historyLength })),
+    list: async (filters) => ListTasksResponse.toJSON(await client.listTasks(ListTasksRequest.fromJSON(filters))),
     cancel: async (id) => Task.toJSON(await client.cancelTask({ id })),
   };
 }

@@ -34,7 +34,7 @@ export function addRest(http: FastifyInstance, whelk: Whelk, methods: Methods): 
       url: `/a2a/rest${path}`,
       exposeHeadRoute: false,
       async handler(request, reply) {
-        const { query, body = {}, params } = request as { query: object; body: unknown; params: object };
+        const { query, body = {}, params } = request;
         const call = callOf(whelk, reply, versionAsked(request, ['1.0']) ?? '1.0');
         if (!isObject(body)) throw new RequestMalformedError('The body must be a JSON object.');
         return respond(reply, call, await methods[name]({ ...query, ...body, ...params }, call), (result) => result);
