@@ -38,6 +38,7 @@ export const configSchema = section({
   limits: limits.prefault({}),
   retention: section({
     turns: duration.optional().describe('Older turns are deleted, and threads once they have none left'),
+    audit: duration.optional().describe('Older entries of the audit trail are deleted'),
     workspaces: duration.optional().describe('The workspace of a thread that has been idle this long is deleted'),
   })
     .prefault({})

@@ -1,4 +1,6 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Permissions } from '../config/sections/permissions.ts';
+import { WhelkError } from '../errors.ts';
 import type { ThreadRow } from '../store/schema.ts';
 import type { Access } from './brain.ts';
 
@@ -39,6 +41,19 @@ export interface Thread {
   turnCount: number;
   createdAt: number;
   updatedAt: number;
+}
+
+/** A thread keeps the settings that it was made with, so work that asks for others must not run in it. */
+export function requireSettings(
+  { key, workspace, settings }: Thread,
+  { directory, permissions }: ThreadSettings,
+): void {
+  if (directory && workspace !== directory.path) {
+    throw new WhelkError('conflict', `Thread "${key}" does not work in ${directory.path}. Name another thread.`);
+  }
+  if (permissions && !isDeepStrictEqual(permissions, settings.permissions)) {
+    throw new WhelkError('conflict', `Thread "${key}" was made with other permissions. Name another thread.`);
+  }
 }
 
 export function toThread(row: ThreadRow): Thread {

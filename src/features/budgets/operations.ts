@@ -1,0 +1,48 @@
+import * as z from 'zod';
+import type { Whelk } from '../../plugin.ts';
+import { OPERATOR } from '../../turns/callers.ts';
+import { operation } from '../../turns/operations.ts';
+import type { Ledger } from './ledger.ts';
+import { isLimited, NOTHING, type Scope, type Spent, scopeOf, scopesOf, whyNoneLeft } from './scopes.ts';
+
+export interface Budget extends Omit<Scope, 'own'> {
+  spent: Spent;
+  /** Why it allows no more turns today. */
+  usedUp: string | null;
+}
+
+export interface BudgetStatus {
+  day: string;
+  timezone: string;
+  /** The installation's, each caller's, and those of the schedules and goals that have run today. */
+  budgets: Budget[];
+}
+
+export function budgetOperations({ config, callers }: Whelk, ledger: Ledger) {
+  return [
+    operation({
+      name: 'budgets_status',
+      description: "Today's spending against each budget.",
+      who: 'operator',
+      input: z.strictObject({}),
+      async run(): Promise<BudgetStatus> {
+        const rows = await ledger.all();
+        const spending = new Map(
+          rows.map(({ kind, id, turns, tokens, usd }) => [`${kind}:${id}`, { turns, tokens, usd }]),
+        );
+        const standing = callers
+          .list()
+          .map((caller) => scopesOf(config.current, caller, {})[caller.name === OPERATOR ? 0 : 1] as Scope);
+        const ofWork = rows
+          .filter(({ kind }) => kind !== 'installation' && kind !== 'caller')
+          .map((row) => scopeOf(config.current, { ...row, limits: JSON.parse(row.limits) }, row.owner));
+        const budgets = [...standing, ...ofWork.filter(isLimited)].map((scope): Budget => {
+          const { kind, id, owner, limits } = scope;
+          const spent = spending.get(`${kind}:${id}`) ?? NOTHING;
+          return { kind, id, owner, limits, spent, usedUp: whyNoneLeft(scope, spent) ?? null };
+        });
+        return { day: ledger.today(), timezone: config.current.timezone, budgets };
+      },
+    }),
+  ];
+}

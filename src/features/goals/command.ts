@@ -1,0 +1,56 @@
+import { messageOf, WhelkError } from '../../errors.ts';
+import type { SlashCommand } from '../../turns/hooks.ts';
+import type { Goals } from './goals.ts';
+import { iterationsText } from './rounds.ts';
+import type { Goal } from './types.ts';
+
+const USAGE =
+  'Set a goal with: /goal <condition> [--verifier <name> | --command <shell command> | --file <path> [--contains <text>]] [--max <iterations>]. ' +
+  'Also: /goal status, /goal resume, /goal cancel.';
+
+/** A condition with options after it, or a goal as JSON. */
+function readArgument(argument: string): unknown {
+  if (argument.startsWith('{')) {
+    try {
+      return JSON.parse(argument);
+    } catch (error) {
+      throw new WhelkError('invalid', `The goal is not JSON: ${messageOf(error)}`);
+    }
+  }
+  const [condition, ...rest] = ` ${argument}`.split(/\s--(verifier|command|file|contains|max)[\s=]/);
+  const options: Record<string, string> = {};
+  for (let at = 0; at < rest.length; at += 2) {
+    options[rest[at] as string] = (rest[at + 1] as string).trim().replace(/^(["'])((?:(?!\1).)*)\1$/s, '$2');
+  }
+  const { max, verifier, ...spec } = options;
+  if (verifier !== undefined && Object.keys(spec).length > 0) throw new WhelkError('invalid', USAGE);
+  return { condition, max_iterations: max, verifier: Object.keys(spec).length > 0 ? spec : verifier };
+}
+
+function describe({ condition, status, iterationCount, reason }: Goal): string {
+  return [`Goal: ${condition}`, `It is ${status}, after ${iterationsText(iterationCount)}.`, reason]
+    .filter(Boolean)
+    .join('\n');
+}
+
+export function goalCommand(goals: Goals): SlashCommand {
+  return {
+    name: 'goal',
+    description: 'Work until a condition is verified. Also: /goal status, resume or cancel',
+    async run(argument, active) {
+      const word = argument.toLowerCase();
+      if (['', 'status', 'resume', 'cancel', 'clear', 'stop'].includes(word)) {
+        const [goal] = await goals.records.list({ threadId: active.thread.id });
+        if (!goal) return { reply: `This thread has no goal. ${USAGE}` };
+        if (word === '' || word === 'status') return { reply: describe(goal) };
+        if (word === 'resume') return { prompt: await goals.resumeIn(goal, active) };
+        return { reply: describe(await goals.end(goal, 'cancelled', `${active.caller.name} cancelled it.`)) };
+      }
+      // What comes through MCP was written by a model, even under the operator's token.
+      const inPerson = active.caller.isOperator && active.turn.options.source !== 'mcp';
+      const spec = goals.parse(readArgument(argument), active.caller, inPerson);
+      await goals.replacePaused(active.thread);
+      return { prompt: (await goals.adopt(spec, active)).condition };
+    },
+  };
+}

@@ -1,0 +1,177 @@
+import type { Kysely } from 'kysely';
+import { notFound, WhelkError } from '../../errors.ts';
+import type { Whelk } from '../../plugin.ts';
+import { newId } from '../../store/ids.ts';
+import type { Tables } from '../../store/schema.ts';
+import { type Store, withTables } from '../../store/store.ts';
+import type { Thread } from '../../turns/thread.ts';
+import type { Turn } from '../../turns/turn.ts';
+import type { GoalRow, GoalTables } from './tables.ts';
+import type { Goal, GoalStatus, Iteration, NewGoal, Outcome } from './types.ts';
+
+export interface Ending {
+  outcome: Outcome;
+  reason: string;
+}
+
+export interface GoalFilter {
+  id?: string;
+  owner?: string;
+  threadId?: string;
+  messageId?: string;
+  status?: GoalStatus | 'unfinished';
+  limit?: number;
+}
+
+function endWhere(trx: Kysely<Tables & GoalTables>, id: string, ending: Ending) {
+  const update = trx.updateTable('goals').set({ ...ending, finished_at: Date.now() });
+  return update.where('id', '=', id).where('outcome', 'is', null).execute();
+}
+
+/** Goals and their iterations in the store. The first ending of a goal stands. */
+export class GoalRecords {
+  private readonly whelk: Whelk;
+  private readonly store: Store<GoalTables>;
+
+  constructor(whelk: Whelk) {
+    this.whelk = whelk;
+    this.store = withTables<GoalTables>(whelk.store);
+  }
+
+  /** Newest first. */
+  async list({ id, owner, threadId, messageId, status, limit = 1 }: GoalFilter): Promise<Goal[]> {
+    let query = this.store.db
+      .selectFrom('goals')
+      .innerJoin('threads', 'threads.id', 'goals.thread_id')
+      .leftJoin('turns', (join) =>
+        join.onRef('turns.owner', '=', 'goals.owner').onRef('turns.message_id', '=', 'goals.message_id'),
+      )
+      .selectAll('goals')
+      .select(['threads.key', 'turns.id as turn_id', 'turns.finished_at as turn_ended', 'turns.error']);
+    if (id !== undefined) query = query.where('goals.id', '=', id);
+    if (owner !== undefined) query = query.where('goals.owner', '=', owner);
+    if (threadId !== undefined) query = query.where('goals.thread_id', '=', threadId);
+    if (messageId !== undefined) query = query.where('goals.message_id', '=', messageId);
+    if (status === 'active' || status === 'paused') {
+      query = query.where((eb) => {
+        const isOpen = eb.and([eb('turns.id', 'is not', null), eb('turns.finished_at', 'is', null)]);
+        return eb.and([eb('outcome', 'is', null), status === 'active' ? isOpen : eb.not(isOpen)]);
+      });
+    } else if (status === 'unfinished') query = query.where('outcome', 'is', null);
+    else if (status) query = query.where('outcome', '=', status);
+    const rows = await query.orderBy('goals.created_at', 'desc').limit(limit).execute();
+    return rows.map((row): Goal => {
+      const status = row.outcome ?? (row.turn_id !== null && row.turn_ended === null ? 'active' : 'paused');
+      const whyPaused = row.error === null ? 'No turn is working on it.' : JSON.parse(row.error).message;
+      return {
+        id: row.id,
+        owner: row.owner,
+        threadId: row.thread_id,
+        threadKey: row.key,
+        turnId: row.turn_id,
+        condition: row.condition,
+        verifier: JSON.parse(row.verifier),
+        status,
+        reason: status === 'paused' ? whyPaused : row.reason,
+        plan: row.plan,
+        iterationCount: row.iterations,
+        maxIterations: row.max_iterations,
+        budgets: JSON.parse(row.budgets),
+        createdAt: row.created_at,
+        finishedAt: row.finished_at,
+      };
+    });
+  }
+
+  async get(id: string): Promise<Goal> {
+    return (await this.list({ id }))[0] ?? notFound('goal', id);
+  }
+
+  /** The goal that a turn works on. Other turns cost no read, because they lack the label. */
+  async of({ options, messageId, threadId }: Turn): Promise<Goal | undefined> {
+    const id = options.labels?.goal;
+    return id === undefined ? undefined : (await this.list({ id, threadId, messageId }))[0];
+  }
+
+  /** Oldest first. */
+  async iterations(goalId: string, after = 0): Promise<Iteration[]> {
+    const query = this.store.db.selectFrom('goal_iterations').selectAll().where('goal_id', '=', goalId);
+    const rows = await query.where('number', '>', after).orderBy('number').execute();
+    return rows.map(({ number, met, evidence, runtime, turn_id, at }) => ({
+      number,
+      met: met === 1,
+      evidence,
+      runtime,
+      turnId: turn_id,
+      at,
+    }));
+  }
+
+  /** A thread has one unfinished goal at most. */
+  async add(goal: NewGoal, thread: Thread, messageId: string): Promise<Goal> {
+    const { config, secrets } = this.whelk;
+    const row: GoalRow = {
+      id: goal.id ?? newId(),
+      owner: thread.owner,
+      thread_id: thread.id,
+      message_id: messageId,
+      condition: secrets.redact(goal.condition),
+      verifier: JSON.stringify(goal.verifier),
+      budgets: JSON.stringify(goal.budgets ?? {}),
+      plan: '',
+      iterations: 0,
+      max_iterations: goal.max_iterations ?? config.current.goals.max_iterations,
+      outcome: null,
+      reason: null,
+      created_at: Date.now(),
+      finished_at: null,
+    };
+    await this.store.commit((trx) =>
+      trx
+        .insertInto('goals')
+        .values(row)
+        .onConflict((conflict) => conflict.doNothing())
+        .execute(),
+    );
+    const [added] = await this.list({ id: row.id });
+    if (!added) throw new WhelkError('conflict', `Thread "${thread.key}" has an unfinished goal already.`);
+    return added;
+  }
+
+  /** Hands an unfinished goal to another turn, or saves its plan. */
+  async update(goal: Goal, changes: Partial<Pick<GoalRow, 'message_id' | 'plan'>>): Promise<void> {
+    await this.store.commit((trx) =>
+      trx.updateTable('goals').set(changes).where('id', '=', goal.id).where('outcome', 'is', null).execute(),
+    );
+    this.announce(goal);
+  }
+
+  async end(goal: Goal, ending: Ending): Promise<Goal> {
+    await this.store.commit((trx) => endWhere(trx, goal.id, ending));
+    this.announce(goal);
+    return this.get(goal.id);
+  }
+
+  /** Does nothing if the goal has ended meanwhile, or another node has recorded this iteration. */
+  async record(goal: Goal, { turnId, met, ...iteration }: Iteration, ending: Ending | undefined): Promise<Goal> {
+    await this.store.commit(async (trx) => {
+      const { numUpdatedRows } = await trx
+        .updateTable('goals')
+        .set({ iterations: iteration.number })
+        .where('id', '=', goal.id)
+        .where('outcome', 'is', null)
+        .where('iterations', '=', iteration.number - 1)
+        .executeTakeFirstOrThrow();
+      if (numUpdatedRows === 0n) return;
+      const row = { ...iteration, goal_id: goal.id, owner: goal.owner, met: Number(met), turn_id: turnId };
+      await trx.insertInto('goal_iterations').values(row).execute();
+      if (ending) await endWhere(trx, goal.id, ending);
+    });
+    this.announce(goal);
+    return this.get(goal.id);
+  }
+
+  announce({ id, owner, threadId }: Pick<Goal, 'id' | 'owner' | 'threadId'>): void {
+    this.whelk.bus.publish('goals.changed', owner, { id, threadId });
+  }
+}

@@ -1,0 +1,76 @@
+import { formatDuration } from '../../config/fields.ts';
+import type { ScheduleSpec } from '../../config/sections/unattended.ts';
+import { timetableOf } from '../../config/time/timetable.ts';
+import { Zone } from '../../config/time/zone.ts';
+import { describeIssues, notFound, WhelkError } from '../../errors.ts';
+import { existingDirectory } from '../../paths.ts';
+import type { Whelk } from '../../plugin.ts';
+import { allowedRuntime } from '../../turns/admission.ts';
+import { OPERATOR } from '../../turns/callers.ts';
+import { chargesOf, chargeTo } from '../../turns/charges.ts';
+import type { CallContext } from '../../turns/operations.ts';
+import { inheritedSettings } from '../../turns/rights.ts';
+import { requireSettings, type ThreadSettings } from '../../turns/thread.ts';
+import { resolveVerifier } from '../../turns/verifiers.ts';
+import type { Definition } from './types.ts';
+
+/** A checked schedule as it is stored: with its time zone settled, and durations as they are written. */
+export function definitionOf({ config }: Whelk, { goal, timezone, ...spec }: ScheduleSpec): Definition {
+  const definition = { ...spec, timezone: timezone ?? config.current.timezone };
+  if (!goal) return definition;
+  if (typeof goal.verifier === 'string') return { ...definition, goal: { ...goal, verifier: goal.verifier } };
+  const { timeout, ...verifier } = goal.verifier;
+  return {
+    ...definition,
+    goal: { ...goal, verifier: { ...verifier, timeout: timeout === undefined ? undefined : formatDuration(timeout) } },
+  };
+}
+
+export function nextSlot({ when, timezone }: Pick<Definition, 'when' | 'timezone'>): number | null {
+  return timetableOf(when, timezone).next(Date.now()) ?? null;
+}
+
+export function requireFuture(definition: Pick<Definition, 'when' | 'timezone'>): void {
+  if (nextSlot(definition) !== null) return;
+  const { when, timezone } = definition;
+  const now = Zone.named(timezone).isoAt(Date.now());
+  throw new WhelkError('invalid', `"${when}" is in the past. It is now ${now} in ${timezone}.`);
+}
+
+export function operatorSettings({
+  id,
+  budgets,
+  permissions,
+}: Pick<Definition, 'id' | 'budgets' | 'permissions'>): ThreadSettings {
+  return { permissions, labels: { schedule: id, ...chargeTo('schedule', id, budgets) } };
+}
+
+/**
+ * A schedule from `schedule_task` has its maker's rights and is charged to its maker's budgets. All of one caller's
+ * share a budget besides, so that making more of them buys nothing.
+ */
+export function makersSettings(id: string, context: CallContext): ThreadSettings {
+  const { labels = {}, ...settings } = inheritedSettings(context);
+  const shared = { kind: 'schedule', id: `@${context.caller.name}`, limits: {} };
+  // One of each kind, or a schedule that keeps renewing itself would gather them without end.
+  const charges = [...Map.groupBy([...chargesOf(labels), shared], ({ kind }) => kind).values()];
+  const kept = charges.map(([first = shared]) => chargeTo(first.kind, first.id, first.limits));
+  return { ...settings, depth: 0, labels: Object.assign({ schedule: id }, ...kept) };
+}
+
+/** Finds now what would otherwise fail in the night. */
+export async function checkCanRun(whelk: Whelk, spec: ScheduleSpec): Promise<void> {
+  const { runtime, cwd, goal, operation, webhook, thread, permissions } = spec;
+  const directory = cwd === undefined ? undefined : { path: existingDirectory(whelk.config.dir, cwd) };
+  if (runtime !== undefined) allowedRuntime(whelk, runtime, whelk.callers.get(OPERATOR));
+  if (goal) resolveVerifier(whelk, goal.verifier);
+  if (operation) {
+    const { input } =
+      whelk.operations.all().find(({ name }) => name === operation.name) ?? notFound('operation', operation.name);
+    const { error } = input.safeParse(operation.input);
+    if (error) throw new WhelkError('invalid', `Wrong input for ${operation.name}. ${describeIssues(error)}`);
+  }
+  const existing = thread === undefined ? undefined : await whelk.journal.threadByKey(OPERATOR, thread);
+  if (existing) requireSettings(existing, { directory, permissions });
+  if (webhook) await whelk.outbox.checkUrl(webhook.url);
+}
