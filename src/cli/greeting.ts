@@ -1,6 +1,40 @@
+import type { BrainList } from '../brains/management/api.ts';
 import type { Instance } from '../run.ts';
+import { OPERATOR } from '../turns/callers.ts';
+import { askOnce } from './questions.ts';
 
-/** What `whelk serve` says once it listens. */
+type Call = <Output>(name: string, input?: object) => Promise<Output>;
+
+async function offerChoice(call: Call, { found }: BrainList, signal: AbortSignal): Promise<void> {
+  const choices = [
+    ...found.agents.map(({ runtime, title }) => ({ label: `${title} (${runtime})`, input: { runtime } })),
+    ...found.keys.map(({ variable, provider, model: name }) => ({
+      label: `The built-in loop on ${name}, with ${variable}`,
+      input: { runtime: 'native', model: { provider, name } },
+    })),
+    { label: 'Echo (acp:echo): no model, it only repeats what it is sent', input: { runtime: 'acp:echo' } },
+  ];
+  console.log(`\nOr choose here:\n${choices.map(({ label }, index) => `  ${index + 1}. ${label}`).join('\n')}`);
+  const answer = await askOnce('Number, or Enter to leave it: ', signal).catch(() => '');
+  const chosen = choices[Number(answer) - 1];
+  if (chosen) console.log(`Saved. The brain is ${(await call<BrainList>('brains_choose', chosen.input)).default}.`);
+  else if (!signal.aborted) console.log('No brain was chosen. The config is read again whenever it changes.');
+}
+
+/** What `whelk serve` says once it listens. It never picks a brain by itself. */
 export async function greet({ whelk, address }: Instance): Promise<void> {
-  console.log(`Whelk is listening on ${address.url} with the brain ${whelk.config.current.agent_runtime}`);
+  const context = { caller: whelk.callers.get(OPERATOR), via: 'api', signal: whelk.stopping } as const;
+  const call: Call = <Output>(name: string, input?: object) =>
+    whelk.operations.call(name, input, context) as Promise<Output>;
+  const [brains, link] = await Promise.all([call<BrainList>('brains_list'), call<{ url: string }>('console_link')]);
+  const lines = [
+    `Whelk is listening on ${address.url} with the brain ${brains.default}`,
+    `Console (this link signs you in once): ${link.url}`,
+    ...(brains.advice ? ['', brains.advice] : []),
+  ];
+  console.log(lines.join('\n'));
+  if (!brains.advice || !process.stdin.isTTY || !process.stdout.isTTY) return;
+  const chosenElsewhere = new AbortController();
+  whelk.config.onChange(() => chosenElsewhere.abort());
+  await offerChoice(call, brains, chosenElsewhere.signal);
 }

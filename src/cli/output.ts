@@ -1,6 +1,7 @@
 import { stripVTControlCharacters } from 'node:util';
 import type { Command } from 'commander';
 import { type GlobalOptions, withClient } from './connect.ts';
+import { EXIT } from './exit-codes.ts';
 
 export function wantsJson(command: Command): boolean {
   return command.optsWithGlobals<GlobalOptions>().json === true;
@@ -24,6 +25,18 @@ export async function callAndPrint<Result>(
   describe?: (result: Result) => string,
 ): Promise<void> {
   await withClient(command, async (client) => print(command, await client.call<Result>(operation, input), describe));
+}
+
+/** The same, for a result that says whether all is well. */
+export async function callAndJudge<Result extends { ok: boolean }>(
+  command: Command,
+  operation: string,
+  input: unknown,
+  describe: (result: Result) => string,
+): Promise<void> {
+  const result = await withClient(command, (client) => client.call<Result>(operation, input));
+  print(command, result, describe);
+  if (!result.ok) process.exitCode = EXIT.failed;
 }
 
 /** Aligned columns, headed by the rows' keys. */

@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { parseEnv } from 'node:util';
 import { messageOf, WhelkError } from '../errors.ts';
@@ -35,6 +35,13 @@ export function readIfPresent(path: string): string {
   } catch (error) {
     throw new WhelkError('config', `Cannot read ${path}: ${messageOf(error)}`);
   }
+}
+
+/** Sets one variable in the `.env` beside the config, and leaves its other lines as they are. */
+export function saveVariable(file: string, name: string, value: string): void {
+  if (!/^[!-&(-~]+$/.test(value)) throw new WhelkError('invalid', 'A key has no spaces, quotes or special characters.');
+  const others = readIfPresent(envPath(file)).replace(new RegExp(`^${name}=.*\n?`, 'gm'), '');
+  writeFileSync(envPath(file), `${others.replace(/(?<=.)$/, '\n')}${name}='${value}'\n`, { mode: 0o600 });
 }
 
 export function readSource(file: string, text: string = readIfPresent(file)): ConfigSource {

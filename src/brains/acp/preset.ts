@@ -32,6 +32,8 @@ export interface Preset {
   args: string[];
   /** The pinned package that `npx` runs where the command is not installed. */
   package?: string;
+  /** The program whose login an adapter uses. Having it is a sign that this agent is wanted. */
+  adapts?: string;
   /** Whether Whelk's test matrix has run it. */
   tested: boolean;
   sessionsPerProcess: number;

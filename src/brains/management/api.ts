@@ -67,3 +67,19 @@ export interface PresetInfo {
   /** False for a preset that was written from documentation and never run. */
   tested: boolean;
 }
+
+export interface SessionInfo {
+  id: string;
+  runtime: string;
+  owner: string;
+  threadId: string | null;
+  /** The thread's name. Null for a session that waits for one. */
+  thread: string | null;
+  state: 'starting' | 'warm' | 'busy' | 'idle';
+  /** Null for a remote agent. */
+  pid: number | null;
+  sandboxed: boolean;
+  workspace: string;
+  startedAt: number;
+  usedAt: number;
+}

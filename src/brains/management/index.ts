@@ -1,6 +1,13 @@
-import type { Plugin } from '../../plugin.ts';
+import type { Plugin, Whelk } from '../../plugin.ts';
 import type { BrainRegistry } from '../registry.ts';
+import { agentOperations } from './agent-operations.ts';
+import { brainOperations } from './brain-operations.ts';
+import { sessionOperations } from './session-operations.ts';
 
-export function brainManagement(_brains: BrainRegistry): Plugin {
-  return { name: 'brains', setup() {} };
+export function managementOperations(whelk: Whelk, registry: BrainRegistry) {
+  return [...brainOperations(whelk, registry), ...agentOperations(whelk), ...sessionOperations(whelk, registry)];
+}
+
+export function brainManagement(registry: BrainRegistry): Plugin {
+  return { name: 'brains', setup: (whelk) => whelk.addOperations(managementOperations(whelk, registry)) };
 }

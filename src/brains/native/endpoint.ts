@@ -2,8 +2,18 @@ import type { LiveConfig } from '../../config/live-config.ts';
 import type { ModelConfig } from '../../config/sections/model.ts';
 
 export const PROVIDERS = {
-  openai: { url: 'https://api.openai.com/v1', urlVariable: 'OPENAI_BASE_URL', keyVariable: 'OPENAI_API_KEY' },
-  anthropic: { url: 'https://api.anthropic.com', urlVariable: 'ANTHROPIC_BASE_URL', keyVariable: 'ANTHROPIC_API_KEY' },
+  openai: {
+    url: 'https://api.openai.com/v1',
+    urlVariable: 'OPENAI_BASE_URL',
+    keyVariable: 'OPENAI_API_KEY',
+    suggestedModel: 'gpt-5.6',
+  },
+  anthropic: {
+    url: 'https://api.anthropic.com',
+    urlVariable: 'ANTHROPIC_BASE_URL',
+    keyVariable: 'ANTHROPIC_API_KEY',
+    suggestedModel: 'claude-sonnet-5-5',
+  },
 } as const;
 
 /** The model with its address and key settled. */

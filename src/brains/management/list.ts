@@ -1,0 +1,68 @@
+import type { Whelk } from '../../plugin.ts';
+import { type Agent, agentsOf, locate, whyUnusable } from '../acp/agents.ts';
+import { PRESETS } from '../acp/presets.ts';
+import { endpointOf } from '../native/endpoint.ts';
+import { adviceFor } from './advice.ts';
+import type { BrainInfo, BrainList, PresetInfo } from './api.ts';
+import { findBrains } from './found.ts';
+
+type Particulars = Omit<BrainInfo, 'isDefault' | 'isFallback' | 'usable' | 'resting'>;
+
+function describeNative({ config }: Whelk): Particulars {
+  const endpoint = endpointOf(config);
+  const { model } = config.current;
+  return {
+    runtime: 'native',
+    kind: 'native',
+    title: 'Built-in loop',
+    detail: model ? `${model.provider}: ${model.name}` : 'no model',
+    configured: !!model,
+    enabled: true,
+    found: !('problem' in endpoint),
+    problem: 'problem' in endpoint ? endpoint.problem : null,
+  };
+}
+
+function describeAgent({ config: live, secrets }: Whelk, agent: Agent): Particulars {
+  const { runtime, name, config, preset, oneshot, presetName } = agent;
+  const commandLine = [config.command ?? preset.command, ...(config.args ?? preset.args)].join(' ');
+  return {
+    runtime,
+    kind: config.url ? 'remote' : oneshot ? 'oneshot' : 'acp',
+    title: presetName === name ? preset.title : name,
+    detail: secrets.redact(config.url ?? (presetName === 'echo' ? 'built in' : commandLine)),
+    configured: name in live.current.acp.agents,
+    enabled: config.enabled,
+    found: !!config.url || locate(live, agent)?.via === 'path',
+    problem: whyUnusable(live, agent) ?? null,
+  };
+}
+
+export function listBrains(whelk: Whelk): BrainList {
+  const { config, health } = whelk;
+  const { agent_runtime, fallback } = config.current;
+  const agents = [...agentsOf(config.current).values()].map((agent) => describeAgent(whelk, agent));
+  const brains = [describeNative(whelk), ...agents].map((brain) => ({
+    ...brain,
+    isDefault: brain.runtime === agent_runtime,
+    isFallback: fallback.includes(brain.runtime),
+    usable: brain.problem === null,
+    resting: health.restOf(brain.runtime) ?? null,
+  }));
+  const chosen = brains.find(({ isDefault }) => isDefault);
+  const problem = chosen ? chosen.problem : `There is no runtime "${agent_runtime}".`;
+  const advice = problem ? `${problem}\n${adviceFor(config, agent_runtime)}` : undefined;
+  return { default: agent_runtime, brains, found: findBrains(config), advice };
+}
+
+export function listPresets({ config }: Whelk): PresetInfo[] {
+  const agents = agentsOf(config.current);
+  return Object.entries(PRESETS).map(([name, { title, command, args, package: pinned, tested }]) => ({
+    name,
+    title,
+    command: name === 'echo' ? 'built in' : [command, ...args].join(' '),
+    package: pinned ?? null,
+    installed: locate(config, agents.get(name) as Agent)?.via === 'path',
+    tested,
+  }));
+}

@@ -1,0 +1,83 @@
+import type { Whelk } from '../../plugin.ts';
+import { clip } from '../../text.ts';
+import { OPERATOR } from '../../turns/callers.ts';
+import type { Turn } from '../../turns/turn.ts';
+import { agentOf } from '../acp/agents.ts';
+import type { AgentSession } from '../acp/session.ts';
+import type { BrainRegistry } from '../registry.ts';
+import type { BrainInfo, BrainTest, Check } from './api.ts';
+import { listBrains } from './list.ts';
+
+const QUESTION = 'This is a test of the connection. Reply with the single word OK, and use no tool.';
+const TRIAL_MS = 120_000;
+
+function checkTools({ config }: Whelk, session: AgentSession | undefined): Check {
+  const name = 'tools';
+  if (config.current.operator_mcp.tools.length === 0)
+    return { name, status: 'skip', detail: 'operator_mcp.tools is empty' };
+  if (session?.hasListedTools) return { name, status: 'ok', detail: 'it listed the tools on /mcp' };
+  const fix = 'The agent must support MCP servers in session/new. One on another machine needs server.public_url.';
+  return { name, status: 'warn', detail: "it did not ask for Whelk's tools", fix };
+}
+
+function checksOf(
+  whelk: Whelk,
+  { kind, runtime, detail }: BrainInfo,
+  turn: Turn,
+  session: AgentSession | undefined,
+): Check[] {
+  const { error } = turn;
+  const speaksAcp = kind === 'acp' || kind === 'remote';
+  const failed = (name: string): Check => ({ name, status: 'fail', detail: error?.message ?? '' });
+  const checks: Check[] = [{ name: 'found', status: 'ok', detail }];
+  const agent = agentOf(whelk.config.current, runtime);
+  if (agent?.presetName && !agent.preset.tested) {
+    checks.push({
+      name: 'preset',
+      status: 'warn',
+      detail: 'it was written from documentation, and has never been run',
+    });
+  }
+  if (speaksAcp) {
+    if (!session && error && ['unusable', 'timeout'].includes(error.code)) return [...checks, failed('handshake')];
+    const { name = 'the agent', version = '' } = session?.process.handshake?.agentInfo ?? {};
+    checks.push({ name: 'handshake', status: 'ok', detail: `${name} ${version}`.trim() });
+  }
+  if (error) return [...checks, failed(error.code === 'login' ? 'login' : 'reply')];
+  return [
+    ...checks,
+    { name: 'login', status: 'ok', detail: 'accepted' },
+    ...(speaksAcp ? [checkTools(whelk, session)] : []),
+    { name: 'reply', status: 'ok', detail: clip(turn.answer.replace(/\s+/g, ' '), 80) },
+  ];
+}
+
+/** Puts one short question to a brain, since some agents show a missing login only then. */
+export async function testBrain(
+  whelk: Whelk,
+  registry: BrainRegistry,
+  runtime: string,
+  signal: AbortSignal,
+): Promise<BrainTest> {
+  const info = listBrains(whelk).brains.find((brain) => brain.runtime === runtime);
+  if (!info?.usable) {
+    const detail = info?.problem ?? `There is no runtime "${runtime}". Add it under acp.agents.`;
+    return { runtime, ok: false, checks: [{ name: 'found', status: 'fail', detail }] };
+  }
+  const turn = await whelk.turns.run(
+    {
+      owner: OPERATOR,
+      source: 'doctor',
+      runtime,
+      noFallback: true,
+      timeoutMs: TRIAL_MS,
+      parts: [{ type: 'text', text: QUESTION }],
+      newThread: { settings: { incognito: true } },
+    },
+    signal,
+  );
+  const session = registry.sessions().find(({ threadId }) => threadId === turn.threadId);
+  const checks = checksOf(whelk, info, turn, session);
+  await whelk.threads.remove(turn.threadId);
+  return { runtime, ok: !turn.error, checks };
+}
