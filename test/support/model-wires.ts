@@ -129,9 +129,84 @@ const anthropic = {
   },
 };
 
+const openaiResponses = {
+  read(body) {
+    const isSystem = ({ role }) => role === 'system' || role === 'developer';
+    const isResult = ({ type }) => type?.endsWith('_call_output');
+    const said = body.input.filter((item) => !isSystem(item) && (item.role || isResult(item)));
+    const declared = [...(body.tools ?? []), ...body.input.flatMap(({ tools = [] }) => tools)];
+    return {
+      model: body.model,
+      system: [body.instructions, ...body.input.filter(isSystem).map(({ content }) => textOf(content))].join('\n'),
+      messages: said.map(({ role = 'tool', content, output }) => ({ role, text: textOf(content ?? output) })),
+      tools: declared.flatMap(({ type, name = type, tools }) => tools?.map((tool) => `${name}.${tool.name}`) ?? name),
+    };
+  },
+  async write(response, _request, { chunks, calls, usage }) {
+    const write = eventStream(response);
+    const send = (type, fields) => write({ type: `response.${type}`, ...fields }, `response.${type}`);
+    const id = crypto.randomUUID();
+    const message = (text) => ({ type: 'message', id, role: 'assistant', content: [{ type: 'output_text', text }] });
+    send('created', { response: { id } });
+    let text = '';
+    for await (const delta of chunks) {
+      if (!text) send('output_item.added', { item: message('') });
+      text += delta;
+      send('output_text.delta', { item_id: id, delta });
+    }
+    if (text) send('output_item.done', { item: message(text) });
+    for (const { id: call_id, name: whole, input } of calls) {
+      const [name, namespace] = whole.split('.').reverse();
+      send('output_item.done', {
+        item: { type: 'function_call', call_id, name, namespace, arguments: JSON.stringify(input) },
+      });
+    }
+    const total_tokens = usage.input + usage.output;
+    send('completed', {
+      response: { id, usage: { input_tokens: usage.input, output_tokens: usage.output, total_tokens } },
+    });
+    response.end();
+  },
+};
+
+const gemini = (model, streams) => ({
+  read: (body) => ({
+    model,
+    system: textOf(body.systemInstruction?.parts),
+    messages: body.contents.flatMap(({ role, parts }) => [
+      ...parts.flatMap(({ functionResponse: result }) =>
+        result ? { role: 'tool', text: Object.values(result.response).join('\n') } : [],
+      ),
+      ...(textOf(parts) ? [{ role: role === 'model' ? 'assistant' : role, text: textOf(parts) }] : []),
+    ]),
+    tools: (body.tools ?? []).flatMap(({ functionDeclarations = [] }) => functionDeclarations.map(({ name }) => name)),
+  }),
+  async write(response, _request, { chunks, calls, usage }) {
+    const piece = (parts, finishReason?) => ({ candidates: [{ content: { role: 'model', parts }, finishReason }] });
+    const usageMetadata = {
+      promptTokenCount: usage.input,
+      candidatesTokenCount: usage.output,
+      totalTokenCount: usage.input + usage.output,
+    };
+    if (!streams) return sendJson(response, { ...piece([{ text: await whole(chunks) }], 'STOP'), usageMetadata });
+    const send = eventStream(response);
+    for await (const text of chunks) send(piece([{ text }]));
+    send({
+      ...piece(
+        calls.map(({ name, input }) => ({ functionCall: { name, args: input } })),
+        'STOP',
+      ),
+      usageMetadata,
+    });
+    response.end();
+  },
+});
+
 export function wireFor(url) {
   const [path] = url.split('?');
   if (path.endsWith('/chat/completions')) return openaiChat;
   if (path.endsWith('/v1/messages')) return anthropic;
-  return undefined;
+  if (path.endsWith('/responses')) return openaiResponses;
+  const [, model, stream] = /\/models\/(.+):(stream)?generateContent$/i.exec(path) ?? [];
+  return model && gemini(model, !!stream);
 }

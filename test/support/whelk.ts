@@ -68,11 +68,11 @@ export class TestWhelk {
   env;
   process;
   client: Client;
-  #ownsModel;
+  ownsModel;
 
   constructor(model, { config = {}, files = {}, env = {}, model: shared }: Options) {
     this.model = model;
-    this.#ownsModel = !shared;
+    this.ownsModel = !shared;
     const PATH = `${dirname(process.execPath)}:/usr/bin:/bin`;
     this.env = {
       PATH,
@@ -176,7 +176,7 @@ export class TestWhelk {
 
   async close() {
     await this.stop();
-    if (this.#ownsModel) this.model.close();
+    if (this.ownsModel) this.model.close();
     rmSync(this.dir, { recursive: true, force: true, maxRetries: 5 });
   }
 

@@ -12,8 +12,8 @@ import type { BrainHost } from '../host.ts';
 import type { Agent } from './agents.ts';
 import { connect } from './connection.ts';
 import { failureOf } from './failures.ts';
+import type { Place } from './place.ts';
 import type { AgentSession } from './session.ts';
-import type { Place } from './start-agent.ts';
 import { FrameTooLarge, openTransport, type Transport } from './transport.ts';
 
 /** `session/set_model` has left the protocol, but some agents still have no other way to choose one. */

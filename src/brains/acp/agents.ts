@@ -65,6 +65,11 @@ export function sessionsPerProcess({ config, preset }: Agent): number {
   return config.sessions_per_process ?? preset.sessionsPerProcess;
 }
 
+/** How long an MCP call may take before it must be answered with a ticket. */
+export function patienceOf({ config, preset }: Agent): number | undefined {
+  return config.mcp_timeout === undefined ? preset.patienceMs : config.mcp_timeout * 0.8;
+}
+
 export interface Location extends Command {
   via: 'path' | 'npx';
 }

@@ -17,8 +17,8 @@ import type { BrainHost } from '../host.ts';
 import type { Exchange } from './exchange.ts';
 import { codeOf } from './failures.ts';
 import { isDirect } from './home.ts';
+import { confinementOf } from './place.ts';
 import type { AgentSession } from './session.ts';
-import { confinementOf } from './start-agent.ts';
 
 const LARGEST_READ_BYTES = 16 * 2 ** 20;
 

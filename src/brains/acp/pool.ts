@@ -2,8 +2,8 @@ import type { SessionProfile } from '../../turns/brain.ts';
 import type { BrainHost } from '../host.ts';
 import { AgentProcess } from './agent-process.ts';
 import { type Agent, agentsOf, sessionsPerProcess } from './agents.ts';
+import type { Place } from './place.ts';
 import { AgentSession } from './session.ts';
-import type { Place } from './start-agent.ts';
 
 const LONGEST_SWEEP_MS = 30_000;
 

@@ -22,7 +22,7 @@ export interface SettingsFile {
   /** The keys that choose a model, a provider or a way to log in. Only these are taken from the operator's file. */
   carried: string[];
   /** Merged over them. */
-  enforced?(purpose: Purpose): Settings;
+  enforced?(purpose: Purpose, carried: Settings): Settings;
 }
 
 /** All that differs between agents. The code asks a preset, and never an agent's name. */

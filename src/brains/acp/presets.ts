@@ -2,16 +2,27 @@ import { randomUUID } from 'node:crypto';
 import type { ToolCallUpdate } from '@agentclientprotocol/sdk';
 import type { PresetName } from '../../config/sections/agents.ts';
 import { programPath } from '../../installation.ts';
+import type { Access } from '../../turns/brain.ts';
 import { type Preset, SERVER_NAME } from './preset.ts';
 
 const after = (prefix: string, name: unknown): string | undefined =>
   typeof name === 'string' && name.startsWith(prefix) ? name.slice(prefix.length) : undefined;
+
+/** What an agent put at a path inside a field that the protocol leaves open. */
+const at = (value: unknown, ...path: string[]): unknown => path.reduce((inner, key) => Object(inner)[key], value);
+
+const onServer = (server: unknown, tool: unknown): string | undefined =>
+  server === SERVER_NAME && typeof tool === 'string' ? tool : undefined;
 
 /** A shell command can be given any title, but not another kind. */
 function byLabel({ name, title, kind, locations }: ToolCallUpdate): string | undefined {
   if ((kind ?? 'other') !== 'other' || locations?.length) return undefined;
   return new RegExp(`^(?:mcp[_.]+)?${SERVER_NAME}[_./:-]+(\\w+)$`).exec(name ?? title ?? '')?.[1];
 }
+
+/** Its own tools that an agent keeps under a narrower access. Undefined means all. */
+const ownTools = (access: Access, reading: string[]): string[] | undefined =>
+  access === 'workspace' ? undefined : access === 'read' ? reading : [];
 
 /** For an agent that Whelk knows nothing about. */
 export const CUSTOM: Preset = {
@@ -26,50 +37,201 @@ export const CUSTOM: Preset = {
   whelkTool: byLabel,
 };
 
-export const PRESETS: Record<PresetName, Preset> = {
-  claude: {
-    title: 'Claude Code',
-    command: 'claude-agent-acp',
-    args: [],
-    package: '@agentclientprotocol/claude-agent-acp@0.117.1',
-    tested: true,
-    sessionsPerProcess: 4,
-    loginAdvice: 'Run `claude /login`, or put CLAUDE_CODE_OAUTH_TOKEN or ANTHROPIC_API_KEY under `env`',
-    login: ['.claude/.credentials.json'],
-    inherits: ['CLAUDE_CODE_OAUTH_TOKEN'],
-    env: ({ env }) => ({ CLAUDE_CODE_MAX_RETRIES: '1', ENABLE_TOOL_SEARCH: 'false', DISABLE_AUTOUPDATER: '1', ...env }),
-    settings: { path: '.claude/settings.json', carried: ['model', 'env', 'forceLoginMethod'] },
-    sessionMeta: (access) => ({
-      claudeCode: {
-        options: {
-          // Otherwise `@/any/file` in a message is read and sent to the model, unasked.
-          verbatimPrompts: true,
-          ...(access !== 'workspace' && { tools: access === 'read' ? ['Read', 'Glob', 'Grep'] : [] }),
-        },
+const claude: Preset = {
+  title: 'Claude Code',
+  command: 'claude-agent-acp',
+  args: [],
+  package: '@agentclientprotocol/claude-agent-acp@0.117.1',
+  adapts: 'claude',
+  tested: true,
+  // Each session is a process of its own inside the adapter, so sharing saves little.
+  sessionsPerProcess: 2,
+  loginAdvice: 'Run `claude /login`, or put CLAUDE_CODE_OAUTH_TOKEN or ANTHROPIC_API_KEY under `env`',
+  login: ['.claude/.credentials.json'],
+  inherits: ['CLAUDE_CODE_OAUTH_TOKEN'],
+  env: ({ env }) => ({ CLAUDE_CODE_MAX_RETRIES: '1', ENABLE_TOOL_SEARCH: 'false', DISABLE_AUTOUPDATER: '1', ...env }),
+  settings: {
+    path: '.claude/settings.json',
+    carried: ['model', 'env', 'forceLoginMethod'],
+    // Otherwise it runs the commands that it takes for harmless unasked.
+    enforced: () => ({ permissions: { ask: ['Bash'] } }),
+  },
+  sessionMeta: (access) => ({
+    // Without verbatimPrompts, `@/any/file` in a message is read and sent to the model, unasked.
+    claudeCode: { options: { verbatimPrompts: true, tools: ownTools(access, ['Read', 'Glob', 'Grep']) } },
+  }),
+  mode: 'default',
+  ensures: ['tools', 'read'],
+  whelkTool: ({ name }) => after(`mcp__${SERVER_NAME}__`, name),
+};
+
+const codex: Preset = {
+  title: 'Codex',
+  command: 'codex-acp',
+  args: [],
+  package: '@agentclientprotocol/codex-acp@2.14.1',
+  adapts: 'codex',
+  tested: true,
+  sessionsPerProcess: 32,
+  loginAdvice: 'Run `codex login`, or put OPENAI_API_KEY under `env`',
+  login: ['.codex/auth.json'],
+  env: ({ env }) => ({ NO_BROWSER: '1', ...env }),
+  settings: {
+    path: '.codex/config.toml',
+    carried: [
+      'model',
+      'model_provider',
+      'model_providers',
+      'model_reasoning_effort',
+      'web_search',
+      'analytics',
+      'feedback',
+    ],
+    enforced: ({ access }, carried) => ({
+      check_for_update_on_startup: false,
+      model_providers: Object.fromEntries(
+        Object.keys(Object(carried.model_providers)).map((name) => [
+          name,
+          { request_max_retries: 1, stream_max_retries: 0 },
+        ]),
+      ),
+      features: {
+        plugins: false,
+        apps: false,
+        ...(access === 'tools' && { shell_tool: false, multi_agent: false, goals: false, view_image: false }),
       },
     }),
-    mode: 'default',
-    ensures: ['tools', 'read'],
-    whelkTool: ({ name }) => after(`mcp__${SERVER_NAME}__`, name),
   },
-  codex: { ...CUSTOM, title: 'Codex', command: 'codex-acp', package: '@agentclientprotocol/codex-acp@2.14.1' },
-  gemini: { ...CUSTOM, title: 'Gemini CLI', command: 'gemini', args: ['--acp'], package: '@google/gemini-cli@0.72.0' },
-  opencode: {
-    ...CUSTOM,
-    title: 'OpenCode',
-    command: 'opencode',
-    args: ['acp'],
-    package: 'opencode-ai@1.19.5',
-    env: () => ({ OPENCODE_SERVER_PASSWORD: randomUUID() }),
+  mode: 'read-only',
+  ensures: ['read'],
+  whelkTool: (_call, earlier) =>
+    onServer(at(earlier ?? _call, 'rawInput', 'server'), at(earlier ?? _call, 'rawInput', 'tool')),
+  signalsFailure: (update) => at(update, '_meta', 'codex', 'threadStatus', 'type') === 'systemError',
+  leavesCommandsRunning: true,
+};
+
+const gemini: Preset = {
+  title: 'Gemini CLI',
+  command: 'gemini',
+  args: ['--acp'],
+  package: '@google/gemini-cli@0.72.0',
+  tested: true,
+  sessionsPerProcess: 32,
+  loginAdvice: 'Run `gemini` and sign in, or put GEMINI_API_KEY under `env`',
+  login: ['.gemini/oauth_creds.json', '.gemini/google_accounts.json'],
+  inherits: ['GOOGLE_CLOUD_PROJECT'],
+  // It mounts no MCP server in a folder that it does not trust.
+  env: ({ env }) => ({ NO_BROWSER: '1', GEMINI_CLI_TRUST_WORKSPACE: 'true', GEMINI_CLI_NO_RELAUNCH: 'true', ...env }),
+  settings: {
+    path: '.gemini/settings.json',
+    carried: ['model', 'security.auth', 'privacy', 'telemetry'],
+    enforced: ({ access }) => ({
+      general: { maxAttempts: 1, enableAutoUpdate: false, enableAutoUpdateNotification: false },
+      tools: { core: ownTools(access, ['read_file', 'list_directory', 'glob', 'grep_search']) },
+    }),
   },
-  copilot: {
-    ...CUSTOM,
-    title: 'GitHub Copilot CLI',
-    command: 'copilot',
-    args: ['--acp'],
-    package: '@github/copilot@1.0.102',
+  mode: 'default',
+  ensures: ['tools', 'read'],
+  whelkTool: (call) => {
+    const mcp = at(call, '_meta', 'gemini-cli', 'mcp');
+    return onServer(at(mcp, 'serverName'), at(mcp, 'toolName'));
   },
-  qwen: { ...CUSTOM, title: 'Qwen Code', command: 'qwen', args: ['--acp'], package: '@qwen-code/qwen-code@0.24.4' },
+};
+
+const opencode: Preset = {
+  title: 'OpenCode',
+  command: 'opencode',
+  args: ['acp'],
+  package: 'opencode-ai@1.19.5',
+  tested: true,
+  // It shares MCP servers between sessions in one folder. Threads that share a process each have their own.
+  sessionsPerProcess: 16,
+  loginAdvice: "Run `opencode auth login`, or put your provider's key under `env`",
+  login: ['.local/share/opencode/auth.json'],
+  env: ({ access }) => {
+    const own = { tools: {}, read: { read: 'allow', glob: 'allow', grep: 'allow', list: 'allow' } };
+    const permission =
+      access === 'workspace'
+        ? { '*': 'ask', todowrite: 'allow' }
+        : { '*': 'deny', ...own[access], external_directory: 'deny' };
+    return {
+      // It opens an HTTP API of its own, which has no password unless it is given one.
+      OPENCODE_SERVER_PASSWORD: randomUUID(),
+      OPENCODE_DISABLE_AUTOUPDATE: '1',
+      OPENCODE_PERMISSION: JSON.stringify({ ...permission, [`${SERVER_NAME}_*`]: 'allow' }),
+    };
+  },
+  settings: {
+    path: '.config/opencode/opencode.json',
+    aliases: ['.config/opencode/opencode.jsonc'],
+    carried: ['model', 'small_model', 'provider', 'enabled_providers', 'disabled_providers'],
+    enforced: () => ({ share: 'disabled' }),
+  },
+  ensures: ['tools', 'read'],
+  patienceMs: 50_000,
+  whelkTool: byLabel,
+};
+
+const copilot: Preset = {
+  title: 'GitHub Copilot CLI',
+  command: 'copilot',
+  args: ['--acp'],
+  package: '@github/copilot@1.0.102',
+  tested: true,
+  sessionsPerProcess: 16,
+  loginAdvice: 'Put COPILOT_GITHUB_TOKEN under `env`',
+  inherits: ['COPILOT_GITHUB_TOKEN'],
+  extraArgs: ({ access }) => {
+    const own = ownTools(access, ['view', 'glob', 'grep']);
+    return [
+      '--no-auto-update',
+      '--disable-builtin-mcps',
+      ...(own ? [`--available-tools=${[SERVER_NAME, ...own]}`] : []),
+    ];
+  },
+  settings: {
+    path: '.copilot/config.json',
+    carried: ['model', 'copilotTokens', 'loggedInUsers', 'lastLoggedInUser'],
+  },
+  ensures: ['tools', 'read'],
+  patienceMs: 150_000,
+  whelkTool: (call, earlier) => byLabel({ ...(earlier ?? call), kind: 'other' }),
+  errorText: /^\s*Error: /,
+};
+
+const qwen: Preset = {
+  title: 'Qwen Code',
+  command: 'qwen',
+  args: ['--acp'],
+  package: '@qwen-code/qwen-code@0.24.4',
+  tested: true,
+  sessionsPerProcess: 16,
+  loginAdvice: 'Run `qwen` and sign in, or put OPENAI_API_KEY, OPENAI_BASE_URL and OPENAI_MODEL under `env`',
+  login: ['.qwen/oauth_creds.json'],
+  env: ({ env }) => ({ NO_BROWSER: '1', QWEN_CODE_LEGACY_MCP_BLOCKING: '1', ...env }),
+  settings: {
+    path: '.qwen/settings.json',
+    carried: ['model', 'modelProviders', 'env', 'security.auth', 'privacy', 'telemetry'],
+    enforced: () => ({
+      general: { enableAutoUpdate: false },
+      model: { generationConfig: { maxRetries: 0 } },
+      tools: { toolSearch: { enabled: false } },
+      memory: { enableManagedAutoMemory: false },
+      ui: { enableFollowupSuggestions: false },
+    }),
+  },
+  mode: 'default',
+  ensures: [],
+  whelkTool: (call) => after(`mcp__${SERVER_NAME}__`, at(call, '_meta', 'toolName')),
+};
+
+export const PRESETS: Record<PresetName, Preset> = {
+  claude,
+  codex,
+  gemini,
+  opencode,
+  copilot,
+  qwen,
   proto: { ...CUSTOM, title: 'proto', command: 'proto', args: ['--acp'] },
   echo: {
     ...CUSTOM,

@@ -11,7 +11,7 @@ import type { Mount } from '../../turns/mounts.ts';
 import { dropIfEmpty } from '../../turns/workspaces.ts';
 import type { BrainHost } from '../host.ts';
 import type { AgentProcess } from './agent-process.ts';
-import type { Agent } from './agents.ts';
+import { type Agent, patienceOf } from './agents.ts';
 import { ClientTools } from './client-tools.ts';
 import type { Exchange } from './exchange.ts';
 import { failureOf } from './failures.ts';
@@ -72,7 +72,7 @@ export class AgentSession {
     this.madeWorkspace = !('workspace' in profile && profile.workspace);
     this.outsideServers = profile.mcpServers;
     this.toolNames = new Set(profile.tools.list().map(({ name }) => name));
-    this.mount = host.mounts.add(profile.tools, this.agent.preset.patienceMs);
+    this.mount = host.mounts.add(profile.tools, patienceOf(this.agent));
     this.useTools(profile.tools);
   }
 

@@ -4,9 +4,9 @@ import { OPERATOR } from '../../turns/callers.ts';
 import { dropIfEmpty, newWorkspace } from '../../turns/workspaces.ts';
 import type { BrainHost } from '../host.ts';
 import { type Agent, accessRefusal, agentOf, locate } from './agents.ts';
+import { placeOf } from './place.ts';
 import type { Pool } from './pool.ts';
 import type { AgentSession } from './session.ts';
-import { placeOf } from './start-agent.ts';
 
 /** Sessions that are opened ahead of time, so that a new thread starts at once. */
 export class Spares {

@@ -3,46 +3,16 @@ import { homedir } from 'node:os';
 import { resolveFrom } from '../../paths.ts';
 import { baseEnvironment, pickVariables } from '../../processes/environment.ts';
 import { launch, type ProcessTree } from '../../processes/launch.ts';
-import type { Confinement } from '../../sandbox/sandbox.ts';
-import { type Access, type SessionSpec, TurnFailure } from '../../turns/brain.ts';
-import { workspaceRoot } from '../../turns/workspaces.ts';
+import { TurnFailure } from '../../turns/brain.ts';
 import type { BrainHost } from '../host.ts';
-import { type Agent, locate, sessionsPerProcess, whyUnusable } from './agents.ts';
+import { type Agent, locate, whyUnusable } from './agents.ts';
 import { agentHome } from './home.ts';
+import { confinementOf, type Place } from './place.ts';
+import { writeSettings } from './settings.ts';
 import { shareLogin } from './shared-login.ts';
-
-/** Whom a process serves, and where. */
-export interface Place {
-  owner: string;
-  access: Access;
-  cwd: string;
-  /** Set when the operator chose `cwd`. Otherwise the process may use all of its caller's workspaces. */
-  chosenDirectory: SessionSpec['chosenDirectory'];
-}
 
 export interface StartedAgent extends ProcessTree {
   sandboxed: boolean;
-}
-
-export function confinementOf({ config }: BrainHost, { owner, access, cwd, chosenDirectory }: Place): Confinement {
-  const folders = chosenDirectory
-    ? [cwd, ...chosenDirectory.writable]
-    : [workspaceRoot(config.current.data_dir, owner)];
-  const readable = chosenDirectory?.readable ?? [];
-  return access === 'workspace'
-    ? { cwd, writable: folders, readable }
-    : { cwd, writable: [], readable: [...folders, ...readable] };
-}
-
-/** A process that will hold one session starts in that session's workspace. */
-export function placeOf(
-  { config }: BrainHost,
-  agent: Agent,
-  { owner, access, chosenDirectory }: Pick<SessionSpec, 'owner' | 'access'> & Partial<SessionSpec>,
-  workspace: string,
-): Place {
-  const isShared = !chosenDirectory && sessionsPerProcess(agent) > 1;
-  return { owner, access, chosenDirectory, cwd: isShared ? workspaceRoot(config.current.data_dir, owner) : workspace };
 }
 
 /** Runs an agent's command for one caller: in that caller's state, with an allowlisted environment, confined. */
@@ -65,6 +35,7 @@ export function startAgent(
   const usesGivenHome = givenHome !== undefined && !agent.presetName;
   const home = usesGivenHome ? from : agentHome(dataDir, place.owner, agent.name, place.access);
   const purpose = { access: place.access, env: given };
+  if (preset.settings) writeSettings(preset.settings, purpose, { from, home });
   const inherits = [...(preset.inherits ?? []), ...(location.via === 'npx' ? ['npm_config_registry'] : [])];
   const env = {
     ...baseEnvironment(),

@@ -3,11 +3,11 @@ import type { Session, SessionSpec } from '../../turns/brain.ts';
 import { newWorkspace } from '../../turns/workspaces.ts';
 import type { BrainHost } from '../host.ts';
 import type { Agent } from './agents.ts';
+import { placeOf } from './place.ts';
 import type { Pool } from './pool.ts';
 import { runPrompt } from './prompt.ts';
 import { type AgentSession, ResumeFailure, type ResumeToken } from './session.ts';
 import type { Spares } from './spares.ts';
-import { placeOf } from './start-agent.ts';
 
 /** Opening the next spare would slow the thread that took the last, so it waits for that turn's end, or this long. */
 const REFILL_MS = 3000;

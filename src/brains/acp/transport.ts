@@ -5,7 +5,8 @@ import { describeExit } from '../../processes/launch.ts';
 import { clip } from '../../text.ts';
 import type { BrainHost } from '../host.ts';
 import type { Agent } from './agents.ts';
-import { type Place, startAgent } from './start-agent.ts';
+import type { Place } from './place.ts';
+import { startAgent } from './start-agent.ts';
 
 const NEWLINE = 10;
 /** For an agent to save its sessions once its input has closed. */

@@ -26,6 +26,7 @@ export const agent = section({
     .describe("`oneshot` runs a plain command per turn. Any other value is one of the agent's own session modes"),
   model: scalarText.optional().describe('One of the models that the agent offers'),
   sessions_per_process: positive.optional().describe('Threads of one caller that may share a process'),
+  mcp_timeout: timeLimit.optional().describe('How long it waits for an MCP call. A slower call returns a ticket'),
   asks_permission: z
     .boolean()
     .optional()

@@ -1,0 +1,35 @@
+import type { Confinement } from '../../sandbox/sandbox.ts';
+import type { Access, SessionSpec } from '../../turns/brain.ts';
+import { workspaceRoot } from '../../turns/workspaces.ts';
+import type { BrainHost } from '../host.ts';
+import { type Agent, sessionsPerProcess } from './agents.ts';
+
+/** Whom a process serves, and where. */
+export interface Place {
+  owner: string;
+  access: Access;
+  cwd: string;
+  /** Set when the operator chose `cwd`. Otherwise the process may use all of its caller's workspaces. */
+  chosenDirectory: SessionSpec['chosenDirectory'];
+}
+
+export function confinementOf({ config }: BrainHost, { owner, access, cwd, chosenDirectory }: Place): Confinement {
+  const folders = chosenDirectory
+    ? [cwd, ...chosenDirectory.writable]
+    : [workspaceRoot(config.current.data_dir, owner)];
+  const readable = chosenDirectory?.readable ?? [];
+  return access === 'workspace'
+    ? { cwd, writable: folders, readable }
+    : { cwd, writable: [], readable: [...folders, ...readable] };
+}
+
+/** A process that will hold one session starts in that session's workspace. */
+export function placeOf(
+  { config }: BrainHost,
+  agent: Agent,
+  { owner, access, chosenDirectory }: Pick<SessionSpec, 'owner' | 'access'> & Partial<SessionSpec>,
+  workspace: string,
+): Place {
+  const isShared = !chosenDirectory && sessionsPerProcess(agent) > 1;
+  return { owner, access, chosenDirectory, cwd: isShared ? workspaceRoot(config.current.data_dir, owner) : workspace };
+}

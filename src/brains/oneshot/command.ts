@@ -1,0 +1,55 @@
+import { stripVTControlCharacters } from 'node:util';
+import { describeExit } from '../../processes/launch.ts';
+import { clip } from '../../text.ts';
+import { type Prompt, type PromptHost, TurnFailure } from '../../turns/brain.ts';
+import { renderPrompt } from '../../turns/prompt.ts';
+import type { Agent } from '../acp/agents.ts';
+import { classifyError } from '../acp/failures.ts';
+import type { Place } from '../acp/place.ts';
+import { startAgent } from '../acp/start-agent.ts';
+import type { BrainHost } from '../host.ts';
+
+const PLACEHOLDER = '{prompt}';
+/** Linux refuses a longer argument. */
+const LONGEST_ARGUMENT_BYTES = 128 * 1024 - 1024;
+
+export async function runCommand(
+  host: BrainHost,
+  agent: Agent,
+  place: Place,
+  prompt: Prompt,
+  { signal, emit }: PromptHost,
+): Promise<void> {
+  // Plain commands have no switch against reading `@file` into a prompt, so a word joiner breaks such mentions.
+  const text = renderPrompt(prompt)
+    .replace(/(?<=^|\s)@(?=\S)/g, '@\u2060')
+    .replaceAll('\0', '');
+  const takesArgument = agent.config.args?.some((arg) => arg.includes(PLACEHOLDER));
+  if (takesArgument && Buffer.byteLength(text) > LONGEST_ARGUMENT_BYTES) {
+    const advice = `Leave ${PLACEHOLDER} out of acp.agents.${agent.name}.args, and it goes to standard input.`;
+    throw new TurnFailure('too_large', `The prompt is too long for a command line. ${advice}`, true);
+  }
+  const tree = startAgent(host, agent, place, (args) => args.map((arg) => arg.replaceAll(PLACEHOLDER, () => text)));
+  const end = (): void => void tree.end();
+  signal.addEventListener('abort', end);
+  tree.child.stdin.end(takesArgument ? '' : text);
+  // Space is held back until more follows, so that the answer does not end with the command's last line break.
+  let space = '';
+  let said = '';
+  tree.child.stdout.setEncoding('utf8').on('data', (chunk: string) => {
+    const piece = space + stripVTControlCharacters(chunk);
+    const words = piece.trimEnd();
+    space = piece.slice(words.length);
+    said = (said + words).slice(-1000);
+    if (words) emit({ type: 'text', text: words });
+  });
+  const exit = await tree.exited;
+  signal.removeEventListener('abort', end);
+  if (exit.code === 0) return;
+  const output = clip(tree.stderrTail() || said, 1500);
+  const command = agent.config.command ?? agent.preset.command;
+  throw new TurnFailure(
+    classifyError(output) ?? 'crash',
+    `${agent.runtime} (${command}) ${describeExit(exit)}.\n${output}`.trim(),
+  );
+}

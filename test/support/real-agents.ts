@@ -1,0 +1,141 @@
+// Real coding agents, each with an empty environment, a home of its own, a made-up key and the mock model.
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { startMockModel } from './mock-model.ts';
+import { installWhelk, type Options, ROOT } from './whelk.ts';
+
+const ALL = ['claude', 'opencode', 'codex', 'gemini', 'qwen', 'copilot'];
+
+/** `npm test` runs the first two. WHELK_TEST_AGENTS is `all`, or some names. */
+export const REAL_AGENTS =
+  { all: ALL, '': ALL.slice(0, 2) }[process.env.WHELK_TEST_AGENTS ?? ''] ?? process.env.WHELK_TEST_AGENTS.split(',');
+
+function program(name) {
+  const places = ['test/agents', 'test/agents/more'].map((folder) => join(ROOT, folder, 'node_modules/.bin', name));
+  return places.find(existsSync) ?? name;
+}
+
+const quietSettings = (selectedType) =>
+  JSON.stringify({
+    privacy: { usageStatisticsEnabled: false },
+    telemetry: { enabled: false },
+    security: { auth: { selectedType } },
+  });
+
+/** Per agent: its entry under `acp.agents`, files in the operator's home, and the call that runs a shell command. */
+const SETUPS = {
+  claude: (url) => ({
+    command: program('claude-agent-acp'),
+    env: {
+      ANTHROPIC_BASE_URL: url,
+      ANTHROPIC_API_KEY: 'dummy',
+      CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: 1,
+      DISABLE_TELEMETRY: 1,
+      DISABLE_ERROR_REPORTING: 1,
+    },
+  }),
+  opencode: (url) => ({
+    command: program('opencode'),
+    env: {
+      ...Object.fromEntries(
+        ['MODELS_FETCH', 'LSP_DOWNLOAD', 'DEFAULT_PLUGINS', 'CLAUDE_CODE'].map((what) => [
+          `OPENCODE_DISABLE_${what}`,
+          1,
+        ]),
+      ),
+      OPENCODE_PURE: 1,
+      npm_config_offline: true,
+    },
+    home: {
+      '.config/opencode/opencode.jsonc': `// The operator's own file\n${JSON.stringify({
+        model: 'mock/opencode',
+        enabled_providers: ['mock'],
+        provider: {
+          mock: {
+            npm: '@ai-sdk/openai-compatible',
+            options: { baseURL: `${url}/v1`, apiKey: 'dummy' },
+            models: { opencode: { tool_call: true, limit: { context: 200_000, output: 8000 } } },
+          },
+        },
+      })}`,
+    },
+  }),
+  codex: (url) => ({
+    command: program('codex-acp'),
+    env: { MOCK_KEY: 'dummy' },
+    home: {
+      '.codex/config.toml': [
+        'web_search = "disabled"',
+        'model = "mock-codex"',
+        'model_provider = "mock"',
+        'analytics.enabled = false',
+        'feedback.enabled = false',
+        `model_providers.mock = { name = "mock", base_url = "${url}/v1", wire_api = "responses", env_key = "MOCK_KEY" }`,
+      ].join('\n'),
+    },
+  }),
+  gemini: (url) => ({
+    command: program('gemini'),
+    args: ['--acp', '-m', 'gemini-2.5-flash'],
+    env: { GOOGLE_GEMINI_BASE_URL: url, GEMINI_API_KEY: 'dummy' },
+    home: { '.gemini/settings.json': quietSettings('gemini-api-key') },
+  }),
+  qwen: (url) => ({
+    command: program('qwen'),
+    env: { OPENAI_BASE_URL: `${url}/v1`, OPENAI_MODEL: 'mock-qwen', OPENAI_API_KEY: 'dummy' },
+    home: { '.qwen/settings.json': quietSettings('openai') },
+  }),
+  copilot: (url) => ({
+    command: program('copilot'),
+    env: {
+      COPILOT_OFFLINE: true,
+      COPILOT_PROVIDER_BASE_URL: `${url}/v1`,
+      COPILOT_MODEL: 'mock-copilot',
+      COPILOT_PROVIDER_API_KEY: 'dummy',
+    },
+  }),
+};
+
+/** The model's call that makes an agent run a shell command. */
+export function shellCall(agent, command) {
+  const name = { claude: 'Bash', codex: 'exec_command', gemini: 'run_shell_command', qwen: 'run_shell_command' }[agent];
+  return {
+    name: name ?? 'bash',
+    input: agent === 'codex' ? { cmd: command } : { command, description: 'A test command' },
+  };
+}
+
+/** Agents also ask their model for titles and the like. Those requests offer no tools. */
+export const isTurnRequest = ({ tools }) => tools.length > 0;
+
+/** An installation with no server running, whose default brain is the first of these agents. */
+export async function installWithAgents(names, options: Options = {}) {
+  const model = options.model ?? (await startMockModel());
+  const setups = names.map((name) => [name, SETUPS[name](model.url)]);
+  // Whatever an agent would still send elsewhere ends at the mock.
+  const offline = { HTTPS_PROXY: model.url, HTTP_PROXY: model.url, NO_PROXY: '127.0.0.1,localhost' };
+  const agents = setups.map(([name, { home: _home, env, ...entry }]) => [
+    name,
+    { ...entry, env: { ...offline, ...env } },
+  ]);
+  const homeFiles = setups.flatMap(([, { home = {} }]) =>
+    Object.entries(home).map(([path, text]) => [`home/${path}`, text]),
+  );
+  const whelk = await installWhelk({
+    ...options,
+    model,
+    config: {
+      agent_runtime: `acp:${names[0]}`,
+      acp: { agents: Object.fromEntries(agents) },
+      timeouts: { start: '110s' },
+    },
+    files: { ...Object.fromEntries(homeFiles), ...options.files },
+  });
+  whelk.ownsModel = !options.model;
+  whelk.writeConfig(typeof options.config === 'function' ? options.config(model) : (options.config ?? {}));
+  return whelk;
+}
+
+export async function startWithAgents(names, options: Options = {}) {
+  return (await installWithAgents(names, options)).start();
+}
