@@ -6,7 +6,7 @@ import { callAndPrint, print, table } from '../output.ts';
 
 type OpenApi = { paths: Record<string, { post: { operationId: string; description: string } }> };
 
-function parseInput(json: string): unknown {
+export function parseInput(json: string): unknown {
   try {
     return JSON.parse(json);
   } catch (error) {

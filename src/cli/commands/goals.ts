@@ -1,3 +1,83 @@
 import type { Command } from 'commander';
+import { WhelkError } from '../../errors.ts';
+import type { Goal, GoalDetail } from '../../features/goals/types.ts';
+import { clip } from '../../text.ts';
+import { withClient } from '../connect.ts';
+import { aside } from '../converse.ts';
+import { callAndPrint, counted, print, table, wantsJson } from '../output.ts';
+import { goalInput, isAlone, placeInput, type WorkOptions, withWorkOptions } from '../work-options.ts';
+import { attend } from './send.ts';
 
-export function addGoals(_program: Command): void {}
+const DETACH = ['--detach', 'leave it to the server, and print its id'] as const;
+
+function describeAll({ goals }: { goals: Goal[] }): string {
+  const rows = goals.map((goal) => ({
+    id: goal.id,
+    caller: goal.owner,
+    status: goal.status,
+    iterations: `${goal.iterationCount}/${goal.maxIterations}`,
+    condition: clip(goal.condition, 70),
+  }));
+  return table(rows, 'No goals.');
+}
+
+function describeOne({ condition, status, reason, threadKey, plan, iterations }: GoalDetail): string {
+  const rounds = iterations.map(
+    ({ number, met, runtime, evidence }) =>
+      `\n${number}. ${met ? 'Met' : 'Not met'}, on ${runtime}:\n${evidence.replace(/^/gm, '   ')}`,
+  );
+  const why = status === 'achieved' || !reason ? '' : ` ${reason.split('\n')[0]}`;
+  const state = `It is ${status} after ${counted(iterations.length, 'iteration')}.${why}`;
+  return [`Goal: ${condition}`, state, `Thread: ${threadKey}`, ...(plan ? [`Plan: ${plan}`] : []), ...rounds].join(
+    '\n',
+  );
+}
+
+function work(command: Command, operation: string, input: object, detach: boolean | undefined): Promise<void> {
+  return withClient(command, async (client) => {
+    if (detach && isAlone(client))
+      throw new WhelkError('invalid', '--detach needs a server. Start one with: whelk serve');
+    const started = await client.call<GoalDetail>(operation, input);
+    if (detach || !started.turnId) return print(command, started, ({ id }) => id);
+    await attend(command, client, started.turnId);
+    const goal = await client.call<GoalDetail>('goals_get', { id: started.id });
+    if (wantsJson(command)) print(command, goal);
+    else if (goal.status === 'paused') aside(`The goal is paused. Go on with: whelk goals resume ${goal.id}`);
+  });
+}
+
+export function addGoals(program: Command): void {
+  const goals = program.command('goals').description('Have a brain work until a verifier confirms a condition');
+  goals
+    .command('list', { isDefault: true })
+    .description('Goals of every caller, newest first')
+    .option('--status <status>', 'unfinished, active, paused, achieved, exhausted, stalled, abandoned or cancelled')
+    .option('--limit <count>', 'how many to show', Number)
+    .action((options: object, command: Command) => callAndPrint(command, 'goals_list', options, describeAll));
+  withWorkOptions(goals.command('start'))
+    .description('Start a goal and follow it. It exits with 0 only if the goal is achieved; Ctrl-C pauses it')
+    .argument('<condition>', 'what must become true')
+    .option(...DETACH)
+    .action((condition: string, options: WorkOptions & { detach?: boolean }, command: Command) =>
+      work(command, 'goals_start', { ...goalInput(condition, options), ...placeInput(options) }, options.detach),
+    );
+  goals
+    .command('resume <id>')
+    .description('Go on with a paused goal')
+    .option(...DETACH)
+    .action((id: string, { detach }: { detach?: boolean }, command: Command) =>
+      work(command, 'goals_resume', { id }, detach),
+    );
+  for (const [name, operation, description] of [
+    ['show', 'goals_get', 'A goal with the evidence of each iteration'],
+    ['pause', 'goals_pause', 'Stop work on a goal until it is resumed'],
+    ['cancel', 'goals_cancel', 'End a goal for good'],
+  ] as const) {
+    goals
+      .command(`${name} <id>`)
+      .description(description)
+      .action((id: string, _options: object, command: Command) =>
+        callAndPrint(command, operation, { id }, describeOne),
+      );
+  }
+}

@@ -2,6 +2,7 @@ import { resolve } from 'node:path';
 import { text as readAll } from 'node:stream/consumers';
 import type { Command } from 'commander';
 import type { Turn } from '../../turns/turn.ts';
+import type { Client } from '../client.ts';
 import { withClient } from '../connect.ts';
 import { aside, showTurn } from '../converse.ts';
 import { EXIT } from '../exit-codes.ts';
@@ -27,21 +28,27 @@ export function sendInput(text: string, { thread, brain, cwd, incognito }: Threa
   return { text, thread, runtime: brain, cwd: cwd && resolve(cwd), incognito, source: 'cli', wait: false };
 }
 
+/** Shows a turn to its end, and makes that the command's exit code. Ctrl-C cancels it. */
+export async function attend(command: Command, client: Client, id: string): Promise<Turn> {
+  const streams = process.stdout.isTTY && !wantsJson(command);
+  process.once('SIGINT', () => {
+    process.exitCode = EXIT.interrupted;
+    client.call('turns_cancel', { id }).catch(() => process.exit());
+  });
+  const turn = await showTurn(client, id, { streams, ask: process.stdin.isTTY ? askOnce : undefined });
+  if (!wantsJson(command) && !streams && turn.answer) console.log(turn.answer);
+  if (turn.error) console.error(printable(turn.error.message));
+  process.exitCode ??= turn.error ? EXIT.failed : EXIT.done;
+  return turn;
+}
+
 async function send(message: string, options: ThreadOptions, command: Command): Promise<void> {
   const text = message === '-' ? await readAll(process.stdin) : message;
-  const streams = process.stdout.isTTY && !wantsJson(command);
   await withClient(command, async (client) => {
     const { id } = await client.call<Turn>('turns_send', sendInput(text, options));
-    process.once('SIGINT', () => {
-      process.exitCode = EXIT.interrupted;
-      client.call('turns_cancel', { id }).catch(() => process.exit());
-    });
-    const turn = await showTurn(client, id, { streams, ask: process.stdin.isTTY ? askOnce : undefined });
+    const turn = await attend(command, client, id);
     if (wantsJson(command)) print(command, await client.call('turns_get', { id }));
-    else if (!streams && turn.answer) console.log(turn.answer);
-    if (turn.error) console.error(printable(turn.error.message));
-    else if (streams && !options.thread) aside(`Continue with --thread ${turn.threadKey}`);
-    process.exitCode ??= turn.error ? EXIT.failed : EXIT.done;
+    else if (process.stdout.isTTY && !turn.error && !options.thread) aside(`Continue with --thread ${turn.threadKey}`);
   });
 }
 

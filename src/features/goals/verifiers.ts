@@ -4,6 +4,7 @@ import { formatDuration } from '../../config/fields.ts';
 import type { GoalSpec } from '../../config/sections/unattended.ts';
 import { messageOf, WhelkError } from '../../errors.ts';
 import type { Whelk } from '../../plugin.ts';
+import { unlessAborted } from '../../signals.ts';
 import { clip, digest } from '../../text.ts';
 import { TurnFailure } from '../../turns/brain.ts';
 import type { ActiveTurn } from '../../turns/hooks.ts';
@@ -79,10 +80,7 @@ async function check(whelk: Whelk, { condition, verifier }: Goal, active: Active
   const plugin = whelk.extensions.verifiers.get(spec.plugin as string);
   if (!plugin) throw new WhelkError('invalid', `No plugin offers the verifier "${spec.plugin}".`);
   const signal = AbortSignal.any([active.signal, AbortSignal.timeout(timeoutMs)]);
-  const givenUp = new Promise<never>((_resolve, reject) =>
-    signal.addEventListener('abort', () => reject(signal.reason)),
-  );
-  return Promise.race([givenUp, (async () => plugin.check({ condition, options: spec.options, active }))()]);
+  return unlessAborted(Promise.resolve(plugin.check({ condition, options: spec.options, active })), signal);
 }
 
 /** A verifier that cannot give a verdict fails the turn, which pauses the goal: it never means "keep going". */

@@ -12,7 +12,8 @@ import { inPerson } from '../../turns/rights.ts';
 import { checkCanRun, definitionOf, makersSettings, operatorSettings, requireFuture } from './definitions.ts';
 import type { Runner } from './runner.ts';
 import { type Schedules, SHOWN_SLOTS } from './schedules.ts';
-import type { Definition, Run, Schedule, ScheduleDetail } from './types.ts';
+import type { Run, Schedule, ScheduleDetail } from './types.ts';
+import { describeAction } from './wording.ts';
 
 const LISTED_TO_BRAINS = 100;
 
@@ -24,13 +25,6 @@ export interface Task {
   status: Schedule['status'];
   next: string | null;
   last_run?: string;
-}
-
-function describeAction({ prompt, goal, workflow, operation }: Definition): string {
-  return (
-    prompt ??
-    (goal ? `goal: ${goal.condition}` : workflow ? `workflow ${workflow.name}` : `operation ${operation?.name}`)
-  );
 }
 
 function toTask({ id, definition, status, nextAt, lastRun }: Schedule): Task {

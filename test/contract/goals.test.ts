@@ -1,0 +1,146 @@
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { a2aClient, answerOf, startReceiver } from '../support/a2a.ts';
+import { failingRepository, sumWith, TEST_COMMAND } from '../support/failing-repository.ts';
+import { callTool, forever } from '../support/mock-model.ts';
+import { BRAINS, startWhelk } from '../support/whelk.ts';
+
+const writeFile = (path, content) => callTool('write_file', { path, content });
+const asJudge = (condition) => (request) =>
+  request.all.includes('You judge whether') && request.all.includes(condition);
+const laterRound = (condition) => (request) => request.message.includes(`Go on until this holds: ${condition}`);
+
+describe.each(BRAINS)('goals on %s', (brain) => {
+  let whelk;
+  let receiver;
+  const pursue = (condition, options) => whelk.call('goals_start', { condition, wait: true, ...options });
+  const goalOf = async (id) => whelk.call('goals_get', { id });
+
+  beforeAll(async () => {
+    receiver = await startReceiver();
+    whelk = await startWhelk({
+      config: {
+        agent_runtime: brain,
+        fallback: ['acp:second'],
+        push: { allow_hosts: ['127.0.0.1'] },
+        verifiers: { passes: { command: 'echo all good' } },
+        callers: { guest: { token: 'guest-token' } },
+      },
+    });
+  });
+  afterAll(() => Promise.all([whelk.close(), receiver.close()]));
+
+  test('a scheduled goal fails verification once, passes on a later round, and reports why', async () => {
+    const condition = 'the sum test passes';
+    whelk.model.on(condition, writeFile('sum.js', sumWith('*')));
+    whelk.model.on('sum(2, 3) is 6', writeFile('sum.js', sumWith('+')));
+    await whelk.call('schedules_create', {
+      id: 'green',
+      when: '* * * * * *',
+      cwd: failingRepository(whelk, 'sum'),
+      goal: { condition, verifier: { command: TEST_COMMAND, timeout: '90s' } },
+      budgets: { daily_turns: 2 },
+      webhook: { url: `${receiver.url}/green` },
+    });
+    await expect.poll(() => receiver.bodies('/green')).toHaveLength(1);
+    await whelk.call('schedules_delete', { id: 'green' });
+    const [{ status, output, run }] = receiver.bodies('/green');
+    expect(status).toBe('completed');
+    expect(output).toContain('Goal achieved after 2 iterations. `node sum.test.js` exited with 0.\nsum(2, 3) is 5');
+    expect((await goalOf(run)).iterations).toMatchObject([
+      { met: false, runtime: brain, evidence: expect.stringContaining('exited with 1.\nsum(2, 3) is 6') },
+      { met: true, runtime: brain },
+    ]);
+  });
+
+  test("a brain's word is not success: the goal stalls, or is exhausted", async () => {
+    whelk.model.on('says so', 'VERDICT: MET. The goal is achieved.');
+    const stalled = await pursue('says so', { verifier: { command: 'echo 1 failed in $$ms; false' } });
+    expect(stalled).toMatchObject({ status: 'stalled', iterationCount: 3 });
+    const verifier = { command: 'echo x >> count; wc -l < count; false' };
+    const exhausted = await pursue('says so', { verifier, max_iterations: 4 });
+    expect(exhausted).toMatchObject({ status: 'exhausted', iterationCount: 4 });
+    expect(await whelk.call('turns_get', { id: exhausted.turnId })).toMatchObject({ status: 'failed' });
+  });
+
+  test('the saved plan comes back with the evidence, and a brain may give up', async () => {
+    whelk.model.on('write the almanac', callTool('update_goal_plan', { plan: 'First the moon, then the tides.' }));
+    whelk.model.on(laterRound('write the almanac'), callTool('abandon_goal', { reason: 'There is no moon.' }));
+    const goal = await pursue('write the almanac', { verifier: { file: 'almanac.txt' } });
+    expect(goal).toMatchObject({ status: 'abandoned', reason: 'There is no moon.', iterationCount: 1 });
+    const [{ message }] = whelk.model.requestsFor(laterRound('write the almanac'));
+    expect(message).toContain('First the moon, then the tides.');
+    expect(message).toContain('There is no file almanac.txt.');
+  });
+
+  test('a judge works in a separate session, and one without a verdict pauses the goal', async () => {
+    const verdicts = ['VERDICT: NOT MET\nIt has no rhyme.', 'Looks fine to me!', '**Verdict: met**\nIt rhymes.'];
+    whelk.model.on(asJudge('a poem rhymes'), () => verdicts.shift());
+    await whelk.send('my PIN is 4711', { thread: 'poems' });
+    const paused = await pursue('a poem rhymes', { thread: 'poems' });
+    expect(paused).toMatchObject({
+      status: 'paused',
+      iterationCount: 1,
+      reason: expect.stringContaining('no verdict'),
+    });
+    expect(whelk.model.requestsFor(asJudge('a poem rhymes')).filter(({ all }) => all.includes('4711'))).toEqual([]);
+    const resumed = await whelk.call('goals_resume', { id: paused.id, wait: true });
+    expect(resumed).toMatchObject({ status: 'achieved', reason: 'It rhymes.', iterationCount: 2 });
+  });
+
+  test('a brain may pick a named verifier, and may not write a command', async () => {
+    whelk.model.on('own command', callTool('set_goal', { condition: 'x', verifier: { command: 'true' } }));
+    expect((await whelk.send('own command')).answer).toContain('Only the operator in person');
+    whelk.model.on('named one', callTool('set_goal', { condition: 'all is well', verifier: 'passes' }));
+    expect((await whelk.send('named one')).answer).toContain('Goal achieved after 1 iteration. `echo all good`');
+    const guest = await a2aClient(whelk, { token: 'guest-token' });
+    expect(JSON.stringify((await guest.send('/goal x --command true')).status)).toContain(
+      'Only the operator in person',
+    );
+    const outside = await guest.send('/goal x --file ../../../agent.config.yaml --contains token');
+    expect(JSON.stringify(outside.status)).toContain('outside the workspace');
+  });
+
+  test('over A2A, /goal is one task that works until the goal ends', async () => {
+    const a2a = await a2aClient(whelk);
+    const events = await Array.fromAsync(
+      a2a.stream('/goal count to two --command echo x >> two; test $(wc -l < two) = 2'),
+    );
+    const states = events.flatMap(({ statusUpdate }) => statusUpdate?.status.state ?? []);
+    expect(states.filter((state) => state !== 'TASK_STATE_WORKING')).toEqual(['TASK_STATE_COMPLETED']);
+    expect(answerOf(await a2a.get(events[0].task.id))).toContain('Goal achieved after 2 iterations');
+  });
+
+  test('an active goal survives kill -9, and a cancelled turn keeps its goal paused', async () => {
+    const cwd = failingRepository(whelk, 'crash');
+    const start = (condition) => {
+      whelk.model.on(laterRound(condition), { text: 'thinking', until: forever });
+      return pursue(condition, { cwd, verifier: { file: 'sum.js', contains: 'a + b' }, wait: false });
+    };
+    const [active, stopped] = [await start('outlive a crash'), await start('stay stopped')];
+    await expect.poll(() => whelk.model.requestsFor(laterRound('outlive a crash'))).toHaveLength(1);
+    await expect.poll(() => whelk.model.requestsFor(laterRound('stay stopped'))).toHaveLength(1);
+    await whelk.call('turns_cancel', { id: stopped.turnId });
+    whelk.model.on(laterRound('outlive a crash'), writeFile('sum.js', sumWith('+')));
+    await whelk.restart();
+    expect(await whelk.follow(active.turnId)).toMatchObject({ status: 'completed' });
+    expect(await goalOf(active.id)).toMatchObject({ status: 'achieved', iterationCount: 2 });
+    expect(await goalOf(stopped.id)).toMatchObject({ status: 'paused', iterationCount: 1 });
+    expect((await whelk.send('/goal cancel', { thread: stopped.threadKey })).answer).toContain('It is cancelled');
+  });
+
+  // Last, because the brain that fails is rested afterwards.
+  test('a goal goes on with the fallback, which is told the goal and the evidence', async () => {
+    whelk.model.on(laterRound('change horses'), (request) =>
+      request.model === 'second' ? writeFile('sum.js', sumWith('+'))(request) : { status: 401 },
+    );
+    const cwd = failingRepository(whelk, 'failover');
+    const goal = await pursue('change horses', { cwd, verifier: { command: TEST_COMMAND } });
+    expect(goal.iterations).toMatchObject([
+      { met: false, runtime: brain },
+      { met: true, runtime: 'acp:second' },
+    ]);
+    const { prompt } = whelk.model.requestsFor(laterRound('change horses')).at(-1);
+    expect(prompt).toContain('This turn has a goal: change horses');
+    expect(prompt).toContain('sum(2, 3) is -1');
+  });
+});

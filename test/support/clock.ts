@@ -1,0 +1,16 @@
+import { renameSync } from 'node:fs';
+import { join } from 'node:path';
+import { installWhelk, type Options } from './whelk.ts';
+
+/** A server whose clock starts at `time`, and jumps with `setClock`, also while it is stopped. */
+export async function startAt(time: string, options: Options = {}) {
+  const whelk = await installWhelk(options);
+  const file = join(whelk.dir, 'clock');
+  Object.assign(whelk.env, { FAKE_CLOCK: file, NODE_OPTIONS: `--import=${import.meta.resolve('./fake-clock.js')}` });
+  const setClock = (to: string) => {
+    whelk.write('clock.new', String(Date.parse(to) - Date.now()));
+    renameSync(`${file}.new`, file);
+  };
+  setClock(time);
+  return Object.assign(await whelk.start(), { setClock });
+}
