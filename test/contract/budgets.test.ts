@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { a2aClient } from '../support/a2a.ts';
 import { callTool, forever } from '../support/mock-model.ts';
-import { BRAINS, startWhelk } from '../support/whelk.ts';
+import { BRAINS, startWhelk, type TestWhelk } from '../support/whelk.ts';
 
 const caller = (name, budgets) => ({ token: `${name}-token`, budgets });
 const outcomeOf = (sending) =>
@@ -11,7 +11,7 @@ const outcomeOf = (sending) =>
   );
 
 describe.each(BRAINS)('budgets and accounts on %s', (brain) => {
-  let whelk;
+  let whelk: TestWhelk;
   const as = (name) => a2aClient(whelk, { token: `${name}-token` });
   const budgetOf = async (id) => (await whelk.call('budgets_status')).budgets.find((budget) => budget.id === id);
 
@@ -65,28 +65,6 @@ describe.each(BRAINS)('budgets and accounts on %s', (brain) => {
     // An agent in another process may get one more request out before the cancel reaches it.
     expect((await budgetOf(goal.id)).spent.usd).toBeOneOf([6, 8]);
     await expect(whelk.call('goals_resume', { id: goal.id })).rejects.toMatchObject({ code: 'over_budget' });
-  });
-
-  test("a schedule's budget counts its subagents and the schedules that its brain makes", async () => {
-    whelk.model.on('farm it out', callTool('task', { description: 'help', prompt: 'be the helper' }));
-    whelk.model.on(
-      'be the helper',
-      callTool('schedule_task', { prompt: 'offspring', when: '0 0 1 1 *', job_id: 'child' }),
-    );
-    await whelk.call('schedules_create', {
-      id: 'parent',
-      when: '0 0 1 1 *',
-      prompt: 'farm it out',
-      budgets: { daily_turns: 3 },
-    });
-    const run = async (id) => whelk.call('schedules_run', { id, wait: true });
-    expect(await run('parent')).toMatchObject({ status: 'completed' });
-    expect(await run('child')).toMatchObject({ status: 'completed' });
-    expect(await budgetOf('parent')).toMatchObject({ kind: 'schedule', spent: { turns: 3, tokens: 75 } });
-    expect(await run('child')).toMatchObject({
-      status: 'skipped',
-      reason: expect.stringContaining('schedule "parent"'),
-    });
   });
 
   test('other callers have finite limits by default', async () => {

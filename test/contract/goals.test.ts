@@ -2,7 +2,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { a2aClient, answerOf, startReceiver } from '../support/a2a.ts';
 import { failingRepository, sumWith, TEST_COMMAND } from '../support/failing-repository.ts';
 import { callTool, forever } from '../support/mock-model.ts';
-import { BRAINS, startWhelk } from '../support/whelk.ts';
+import { BRAINS, startWhelk, type TestWhelk } from '../support/whelk.ts';
 
 const writeFile = (path, content) => callTool('write_file', { path, content });
 const asJudge = (condition) => (request) =>
@@ -10,8 +10,8 @@ const asJudge = (condition) => (request) =>
 const laterRound = (condition) => (request) => request.message.includes(`Go on until this holds: ${condition}`);
 
 describe.each(BRAINS)('goals on %s', (brain) => {
-  let whelk;
-  let receiver;
+  let whelk: TestWhelk;
+  let receiver: Awaited<ReturnType<typeof startReceiver>>;
   const pursue = (condition, options) => whelk.call('goals_start', { condition, wait: true, ...options });
   const goalOf = async (id) => whelk.call('goals_get', { id });
 

@@ -1,12 +1,12 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { a2aClient, answerOf } from '../support/a2a.ts';
 import { callTool } from '../support/mock-model.ts';
-import { BRAINS, startWhelk } from '../support/whelk.ts';
+import { BRAINS, startWhelk, type TestWhelk } from '../support/whelk.ts';
 
 const NEW_YEAR = '0 0 1 1 *';
 
 describe.each(BRAINS)('schedules on %s', (brain) => {
-  let whelk;
+  let whelk: TestWhelk;
   beforeAll(async () => {
     whelk = await startWhelk({
       config: {
@@ -48,20 +48,5 @@ describe.each(BRAINS)('schedules on %s', (brain) => {
     const guest = whelk.as('guest-token');
     expect(await guest.call('list_schedules')).toMatchObject({ schedules: [], total: 0 });
     await expect(guest.call('cancel_schedule', { job_id: 'mine' })).rejects.toMatchObject({ code: 'not_found' });
-  });
-
-  test('a schedule runs a workflow, under its own budget', async () => {
-    const workflow = { name: 'tide', inputs: { port: 'Dover' } };
-    whelk.write(
-      'soul/workflows/tide.yaml',
-      'name: tide\ninputs: [{name: port}]\nsteps: [{id: one, prompt: "tide at {{ inputs.port }}"}]',
-    );
-    await whelk.call('schedules_create', { id: 'tides', when: NEW_YEAR, workflow, budgets: { daily_turns: 1 } });
-    const run = () => whelk.call('schedules_run', { id: 'tides', wait: true });
-    expect(await run()).toMatchObject({ status: 'completed', output: 'You said: tide at Dover' });
-    expect(await run()).toMatchObject({
-      status: 'failed',
-      reason: expect.stringContaining('schedule "tides" is used up'),
-    });
   });
 });

@@ -1,11 +1,11 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { a2aClient, startReceiver } from '../support/a2a.ts';
-import { startWhelk, TOKEN } from '../support/whelk.ts';
+import { startWhelk, type TestWhelk, TOKEN } from '../support/whelk.ts';
 
 const [TRACE, CALLERS_SPAN] = ['4bf92f3577b34da6a3ce929d0e0e4736', '00f067aa0ba902b7'];
 
-let whelk;
-let collector;
+let whelk: TestWhelk;
+let collector: Awaited<ReturnType<typeof startReceiver>>;
 
 beforeAll(async () => {
   collector = await startReceiver();

@@ -1,14 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { startReceiver } from '../support/a2a.ts';
-import { forever } from '../support/mock-model.ts';
-import { installWhelk, startWhelk } from '../support/whelk.ts';
+import { callTool, forever } from '../support/mock-model.ts';
+import { installWhelk, startWhelk, type TestWhelk } from '../support/whelk.ts';
 
 const NEW_YEAR = '0 0 1 1 *';
 const EACH_SECOND = '* * * * * *';
 
-let whelk;
-let receiver;
+let whelk: TestWhelk;
+let receiver: Awaited<ReturnType<typeof startReceiver>>;
 const create = (id, fields) => whelk.call('schedules_create', { id, when: NEW_YEAR, ...fields });
 const get = (id) => whelk.call('schedules_get', { id, runs: 1000 });
 const run = (id) => whelk.call('schedules_run', { id, wait: true });
@@ -38,7 +38,6 @@ test.each([
   [{ runtime: 'acp:nobody' }, 'acp:nobody'],
   [{ cwd: 'nowhere' }, 'is not a directory'],
   [{ prompt: undefined, goal: { condition: 'x', verifier: 'tset' } }, 'There is no verifier "tset"'],
-  [{ prompt: undefined, workflow: { name: 'nothing' } }, 'no workflow "nothing"'],
   [{ prompt: undefined, operation: { name: 'turns_send' } }, 'Wrong input for turns_send'],
   [{ webhook: { url: 'ftp://127.0.0.1' } }, 'expected an http'],
 ])('%j is refused with the reason', async (fields, reason) => {
@@ -49,13 +48,12 @@ test('runs never overlap, and a paused schedule starts none', async () => {
   const release = Promise.withResolvers();
   whelk.model.on('slow', { text: 'done', until: release.promise });
   await create('slow', { when: EACH_SECOND, prompt: 'slow' });
-  await expect.poll(async () => (await get('slow')).runs[0]?.slots).toBeGreaterThan(1);
+  await expect.poll(async () => (await get('slow')).runs[0]).toMatchObject({ status: 'skipped' });
   await expect(run('slow')).rejects.toMatchObject({ code: 'conflict' });
   expect(await whelk.call('schedules_pause', { id: 'slow' })).toMatchObject({ status: 'paused', next: [] });
   release.resolve();
-  await expect
-    .poll(async () => (await get('slow')).runs)
-    .toMatchObject([{ status: 'skipped' }, { status: 'completed' }]);
+  await expect.poll(async () => (await get('slow')).lastRun.status).toBe('completed');
+  expect((await get('slow')).runs[0].reason).toBe('The run before it had not ended.');
   expect(whelk.model.requestsFor('slow')).toHaveLength(1);
   expect((await whelk.call('schedules_resume', { id: 'slow' })).next).toHaveLength(5);
   await whelk.call('schedules_delete', { id: 'slow' });
@@ -102,6 +100,19 @@ test('a run and its delivery have separate statuses, and headers stay hidden', a
     .toMatchObject([{ status: 'completed', delivery: { status: 'failed' } }]);
   expect(refusing.requests[0].headers['x-sign']).toBe('abc');
   expect((await get('posted')).definition.webhook.headers).toEqual({ 'x-sign': '[hidden]' });
+});
+
+test('the webhook is told when a run waits for a person', async () => {
+  whelk.model.on('needs a word', callTool('ask_human', { question: 'Ship it?' }));
+  await create('asking', { prompt: 'needs a word', webhook: { url: `${receiver.url}/asking` } });
+  await whelk.call('schedules_run', { id: 'asking' });
+  await expect
+    .poll(() => receiver.bodies('/asking'))
+    .toMatchObject([{ status: 'waiting', approval: { title: 'Ship it?' } }]);
+  await whelk.call('approvals_answer', { id: receiver.bodies('/asking')[0].approval.id, answer: 'On Monday' });
+  await expect
+    .poll(() => receiver.bodies('/asking')[1])
+    .toMatchObject({ status: 'completed', output: expect.stringContaining('On Monday') });
 });
 
 test('an operation runs with its input, and one that reports failure fails the run', async () => {

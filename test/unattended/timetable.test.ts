@@ -107,7 +107,7 @@ test('any text is a timetable or is refused with a reason', () => {
     fc.array(fc.oneof(fc.constant('*'), piece), { minLength: 5, maxLength: 6 }).map((all) => all.join(' ')),
   );
   const property = fc.property(texts, (text) => {
-    let next;
+    let next: number | undefined;
     try {
       next = timetableOf(text, 'UTC').next(Date.parse('2031-01-01'));
     } catch (error) {

@@ -1,9 +1,11 @@
 import type { Plugin } from '../../plugin.ts';
+import { labelsOf } from '../../turns/turn.ts';
 import { scheduleOperations } from './operations.ts';
 import { Runner } from './runner.ts';
 import { Scheduler } from './scheduler.ts';
 import { Schedules } from './schedules.ts';
 import { migrations } from './tables.ts';
+import { postWaiting } from './webhook.ts';
 
 export const schedules: Plugin = {
   name: 'schedules',
@@ -13,6 +15,14 @@ export const schedules: Plugin = {
     const schedules = new Schedules(whelk);
     const runner = new Runner(whelk);
     whelk.addOperations(scheduleOperations(whelk, schedules, runner));
+    whelk.on('event', ({ turn, thread }, event) => {
+      if (event.type !== 'approval' || event.approval.status !== 'pending') return;
+      const { schedule } = labelsOf(turn, thread);
+      if (schedule)
+        postWaiting(whelk, schedule, event.approval).catch((error) =>
+          log.error(error, 'A webhook could not be stored'),
+        );
+    });
     whelk.onRecover(() => runner.adoptOrphans());
     whelk.lead((signal) => new Scheduler(whelk, runner).run(signal));
 

@@ -9,6 +9,7 @@ import { perform, runCheck } from './actions.ts';
 import { addRun, announce, lockSchedule, openRuns, toRun } from './history.ts';
 import type { RunRow, ScheduleDb, ScheduleRow, ScheduleTables } from './tables.ts';
 import type { Definition, Outcome, Run } from './types.ts';
+import { post } from './webhook.ts';
 
 const RETRY_MS = 1000;
 const KEPT_CHARS = 4000;
@@ -114,7 +115,7 @@ export class Runner {
 
   /** The run's end, what follows from it, and its webhook are stored together or not at all. */
   private async finish(trx: ScheduleDb, run: RunRow, outcome: Outcome): Promise<ScheduleRow | undefined> {
-    const { secrets, outbox } = this.whelk;
+    const { secrets } = this.whelk;
     const before = await lockSchedule(this.whelk, trx, run.schedule_key);
     const { status, reason = null, output = null } = secrets.redactAll(outcome);
     const ending = { status, reason: reason && clip(reason, KEPT_CHARS), output: output && clip(output, KEPT_CHARS) };
@@ -123,23 +124,9 @@ export class Runner {
     const changes = { last_status: status, ...this.consequences(before, { ...outcome, reason: ending.reason ?? '' }) };
     await trx.updateTable('schedules').set(changes).where('key', '=', before.key).execute();
     const schedule = { ...before, ...changes };
-    const { webhook }: Definition = JSON.parse(schedule.definition);
-    if (webhook && status !== 'skipped') {
-      const body = {
-        schedule: schedule.id,
-        run: run.id,
-        slot: new Date(run.slot).toISOString(),
-        status,
-        reason,
-        output,
-        thread_id: ended.thread_id,
-        turn_id: ended.turn_id,
-        paused: schedule.paused_reason !== null,
-      };
-      const delivery = { ...webhook, owner: run.owner, body, orderKey: `schedule:${schedule.key}` };
-      const delivery_id = await outbox.add(trx, delivery);
-      await trx.updateTable('schedule_runs').set({ delivery_id }).where('id', '=', run.id).execute();
-    }
+    const news = { status, reason, output, paused: schedule.paused_reason !== null };
+    const delivery_id = status !== 'skipped' && (await post(this.whelk, trx, schedule, ended, news));
+    if (delivery_id) await trx.updateTable('schedule_runs').set({ delivery_id }).where('id', '=', run.id).execute();
     return schedule;
   }
 

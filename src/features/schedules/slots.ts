@@ -5,7 +5,7 @@ import type { Definition } from './types.ts';
 /** A slot that is found within this time is simply late, and runs whatever `missed` says. */
 const GRACE_MS = 60_000;
 
-const DOWNTIME = 'No server was there to start it in time.';
+const DOWNTIME = 'The server was down or busy when it came.';
 
 export interface Slots {
   slot: number;
