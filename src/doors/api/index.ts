@@ -1,5 +1,6 @@
 import type { FastifyInstance } from 'fastify';
 import { publicUrlOf } from '../../http/origin.ts';
+import { bearerToken } from '../../http/server.ts';
 import { clientGone, type SseMessage, sendSse } from '../../http/sse.ts';
 import type { Plugin, Whelk } from '../../plugin.ts';
 import type { Caller } from '../../turns/callers.ts';
@@ -19,6 +20,18 @@ async function* asMessages(updates: AsyncIterable<TurnUpdate>): AsyncGenerator<S
     // A turn holds its attachments, so it is sent only when its status changes.
     yield { data: JSON.stringify(turn.status === sent ? { events } : { turn, events }) };
     sent = turn.status;
+  }
+}
+
+/** A stream has no end of its own, and must not outlive its token. */
+async function* whileValid(
+  { callers }: Whelk,
+  token: string,
+  messages: AsyncIterable<SseMessage>,
+): AsyncGenerator<SseMessage> {
+  for await (const message of messages) {
+    if (!callers.authenticate(token)) return;
+    yield message;
   }
 }
 
@@ -53,9 +66,10 @@ function addRoutes(http: FastifyInstance, whelk: Whelk): void {
     );
   });
 
-  http.get('/api/events', ({ caller, headers }, reply) => {
+  http.get('/api/events', (request, reply) => {
     const gone = clientGone(reply);
-    return sendSse(reply, feed.follow(caller, headers['last-event-id']?.toString(), gone), gone);
+    const messages = feed.follow(request.caller, request.headers['last-event-id']?.toString(), gone);
+    return sendSse(reply, whileValid(whelk, bearerToken(request), messages), gone);
   });
 
   http.get<{ Params: { id: string } }>('/api/turns/:id/events', async ({ caller, params }, reply) => {

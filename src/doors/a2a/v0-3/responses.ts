@@ -72,16 +72,14 @@ export function legacyPushConfig({ taskId, authentication: given, ...config }: P
   return { taskId, pushNotificationConfig: { ...config, authentication } };
 }
 
-/** It keeps `supportedInterfaces`, for clients of 1.0 that fetch the card without naming their version. */
-export function legacyCard({ capabilities, securityRequirements: _requirements, ...card }: Card): object {
-  const { extendedAgentCard, ...shared } = capabilities;
+/** It keeps the interfaces and capabilities of 1.0, for clients of 1.0 that fetch the card without naming their version. */
+export function legacyCard({ securityRequirements: _requirements, ...card }: Card): object {
   return {
     ...card,
     protocolVersion: '0.3.0',
     url: card.supportedInterfaces[0]?.url,
     preferredTransport: 'JSONRPC',
-    capabilities: shared,
-    supportsAuthenticatedExtendedCard: extendedAgentCard,
+    supportsAuthenticatedExtendedCard: card.capabilities.extendedAgentCard,
     securitySchemes: { bearer: { type: 'http', scheme: 'bearer' } },
     security: [{ bearer: [] }],
   };

@@ -1,0 +1,18 @@
+import { Client } from '@modelcontextprotocol/sdk/client/index.js';
+import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
+import { TOKEN } from './whelk.ts';
+
+/** The official MCP client, as an outside program would use it. */
+export async function mcpClient(whelk, token = TOKEN) {
+  const client = new Client({ name: 'outside', version: '1' });
+  const requestInit = { headers: { authorization: `Bearer ${token}` } };
+  await client.connect(new StreamableHTTPClientTransport(new URL('/mcp', whelk.url), { requestInit }));
+  return {
+    names: async () => (await client.listTools()).tools.map(({ name }) => name),
+    async call(name, input) {
+      const { content, isError } = await client.callTool({ name, arguments: input });
+      return { text: content[0].text, isError };
+    },
+    [Symbol.asyncDispose]: () => client.close(),
+  };
+}
