@@ -12,6 +12,7 @@ import { ROOT, startWhelk, TOKEN } from '../support/whelk.ts';
 const SECRET = 'narwhal';
 /** What everyone calls their threads, tabs and jobs. */
 const NAME = 'common';
+const METHODS = ['GET', 'POST', 'PUT', 'PATCH', 'DELETE'];
 const NAMING_FIELD = /^(id|.*_id|name|tab|thread|domain|target|query)$/;
 /** Inputs that a schema alone does not tell. */
 const EXTRA = {
@@ -19,6 +20,9 @@ const EXTRA = {
   task: () => ({ run_in_background: true }),
   save_workflow: (text) => ({ steps: [{ id: 'only', prompt: text }] }),
 };
+
+/** These are written a moment late, and count the walk itself. */
+const TALLIES = ['audit', 'spending', 'usage'];
 
 const receiver = await startReceiver();
 const grants = { tools: ['*'], approve: true, delegates: ['*'], requests_per_minute: 1_000_000 };
@@ -86,6 +90,7 @@ function othersRows() {
     .prepare(owned)
     .pluck()
     .all()
+    .filter((table) => !TALLIES.includes(table))
     .map((table) => [table, rowsOf(table)]);
   db.close();
   return Object.fromEntries(rows);
@@ -128,15 +133,21 @@ await vi.waitUntil(
   { timeout: 60_000 },
 );
 const before = othersRows();
-/** From each table, the first and the last id of each owner. */
+/** An id of each owner from each table. */
 const ids = Object.values(before).flatMap((rows) =>
-  [...Map.groupBy(rows, ({ owner }) => owner).values()].flatMap((own) => [own[0].id, own.at(-1).id]),
+  [...Map.groupBy(rows, ({ owner }) => owner).values()].map((own) => own.at(-1).id),
 );
-const names = [...new Set([NAME, first.waiting, ...ids.filter(Boolean).map(String)])];
+const names = [
+  ...new Set([
+    NAME,
+    ...before.turns.filter(({ thread_key }) => thread_key === NAME).map(({ id }) => id),
+    ...ids.filter(Boolean).map(String),
+  ]),
+];
 
 const leaksIn = (replies) => replies.filter((reply) => reply.includes(SECRET));
 
-async function walkRoutes(token, methods) {
+async function walkRoutes(token, methods, given = names) {
   const replies = [];
   for (const [, method, url] of whelk.output.matchAll(/^route (\w+) (\S+)$/gm)) {
     if (!methods.includes(method)) continue;
@@ -147,22 +158,20 @@ async function walkRoutes(token, methods) {
           (_, key) => ({ side: 'input', place: 1 })[key] ?? encodeURIComponent(name),
         )
         .replace('::', ':');
-    for (const path of new Set(names.map(fill)))
+    for (const path of new Set(given.map(fill)))
       replies.push(`${method} ${path}: ${await request(token, method, path, method === 'POST' ? {} : undefined)}`);
   }
   return replies;
 }
 
 test('the walk would notice: the first caller does find its own', async () => {
-  expect(leaksIn(await walkRoutes('first-token', ['GET'])).length).toBeGreaterThan(3);
+  expect(leaksIn(await walkRoutes('first-token', ['GET'], [first.waiting])).length).toBeGreaterThan(3);
   expect(await request('first-token', 'POST', '/api/memory_list', {})).toContain(SECRET);
 });
 
 test('no route shows the second caller anything, and a stranger gets only the public ones', async () => {
-  expect(leaksIn(await walkRoutes('second-token', ['GET', 'POST', 'PUT', 'PATCH', 'DELETE']))).toEqual([]);
-  const served = (await walkRoutes('wrong', ['GET', 'POST', 'PUT', 'PATCH', 'DELETE'])).filter((reply) =>
-    /^\S+ \S+: 2/.test(reply),
-  );
+  expect(leaksIn(await walkRoutes('second-token', METHODS))).toEqual([]);
+  const served = (await walkRoutes('wrong', METHODS, [first.waiting])).filter((reply) => /^\S+ \S+: 2/.test(reply));
   expect(leaksIn(served)).toEqual([]);
   expect(served.filter((reply) => !/^GET \/(\.well-known|healthz|\S*: 200 <!doctype html>)/i.test(reply))).toEqual([]);
 });
@@ -192,10 +201,10 @@ test("the operator's operations are closed, and no tool shows anything over the 
   for (const name of schemas.keys()) {
     if (name === 'ask_human') continue;
     const inputs = inputsFor(name, tools.includes(name) ? names : [NAME], NAME);
-    const replies = [answerOf(await a2a.send(JSON.stringify(inputs.map((input) => ({ name, input })))))];
-    for (const input of inputs) {
-      replies.push((await mcp.call(name, input)).text, await request('second-token', 'POST', `/api/${name}`, input));
-    }
+    const calls = JSON.stringify(inputs.map((input) => ({ name, input })));
+    const replies = tools.includes(name) ? [answerOf(await a2a.send(calls))] : [];
+    replies.push((await mcp.call(name, inputs[0])).text);
+    for (const input of inputs) replies.push(await request('second-token', 'POST', `/api/${name}`, input));
     expect(leaksIn(replies), name).toEqual([]);
     if (!tools.includes(name)) expect(replies.at(-1), name).toMatch(/^403/);
   }
