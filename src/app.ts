@@ -142,8 +142,9 @@ export async function buildApp({ config, operatorTokens, isServer }: AppOptions)
   });
 
   const duties: Duties = {
-    async recover() {
-      await recoverOrphans(core);
+    running: () => turns.active().map(({ turn }) => turn.id),
+    async recover(strays) {
+      await recoverOrphans(core, strays);
       if (!isServer) return;
       await turns.startQueued();
       await lifecycle.run('recover');

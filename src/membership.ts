@@ -3,8 +3,10 @@ import type { Placement } from './turns/placement.ts';
 
 /** What a node does when its standing among the nodes changes. */
 export interface Duties {
-  /** Settles what dead nodes left running. A server also starts what they left waiting. */
-  recover(): Promise<void>;
+  /** Settles what dead nodes left running, and this node's `strays`. A server also starts what is left waiting. */
+  recover(strays?: string[]): Promise<void>;
+  /** The ids of the turns that this process is running. */
+  running(): string[];
   /** Runs the standing jobs until the signal aborts. */
   lead(signal: AbortSignal): Promise<void>;
   advance(threadId: string): Promise<void>;

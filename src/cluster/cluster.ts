@@ -1,16 +1,19 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { readIfPresent } from '../config/source.ts';
 import { messageOf, WhelkError } from '../errors.ts';
 import type { Duties, Membership } from '../membership.ts';
 import { newId } from '../store/ids.ts';
+import { PostgresStore } from '../store/postgres.ts';
 import type { Db, NodeRow, ThreadRow } from '../store/schema.ts';
+import { OPERATOR } from '../turns/callers.ts';
 import type { Core } from '../turns/core.ts';
 import { toThread } from '../turns/thread.ts';
+import { Balancer } from './balancer.ts';
 import { Handoffs } from './handoffs.ts';
-import { expire, leastLoaded, listNodes, register, renew, stateOf } from './nodes.ts';
+import { expire, listNodes, register, renew, stateOf } from './nodes.ts';
 import { Relay } from './relay.ts';
+import { Sweeper } from './sweeper.ts';
 
 const BEATS_PER_LEASE = 5;
 
@@ -25,8 +28,13 @@ export class Cluster implements Membership {
   private readonly idFile: string;
   private readonly handoffs: Handoffs;
   private readonly relay: Relay;
-  private readonly left = new AbortController();
+  /** A connection of its own, so that a busy pool cannot cost the node its lease. */
+  private readonly pulse: PostgresStore;
+  private readonly balancer = new Balancer();
+  private readonly sweeper: Sweeper;
+  private nudged = Promise.withResolvers<void>();
   private leading: { stopper: AbortController; done: Promise<void> } | undefined;
+  private hasLeft = false;
   private beating: Promise<void> | undefined;
   private recovering: Promise<void> | undefined;
   /** Since when this node has reached the database without a break. */
@@ -39,6 +47,9 @@ export class Cluster implements Membership {
     this.idFile = join(parts.config.current.data_dir, 'node');
     this.handoffs = new Handoffs(connectionString, parts.log);
     this.relay = new Relay(connectionString, parts);
+    this.pulse = new PostgresStore(connectionString, this.leaseMs, 1);
+    this.sweeper = new Sweeper(parts.store, this.leaseMs);
+    parts.bus.on('nodes.changed', () => this.nudged.resolve());
   }
 
   async place(trx: Db, thread: ThreadRow): Promise<string> {
@@ -54,7 +65,7 @@ export class Cluster implements Membership {
   async join(duties: Duties): Promise<void> {
     await Promise.all([this.handoffs.start(), this.relay.start()]);
     // This process holds the data directory's lock, so the one before it is dead, whatever its lease says.
-    await renew(this.parts.store.db, readIfPresent(this.idFile), 'dead');
+    await renew(this.pulse.db, readIfPresent(this.idFile), 'dead');
     await this.enrol(duties);
     await duties.recover();
     await this.beat(duties);
@@ -68,16 +79,19 @@ export class Cluster implements Membership {
   }
 
   async leave(): Promise<void> {
-    this.left.abort();
-    await Promise.all([this.beating, this.recovering]);
+    this.hasLeft = true;
+    this.nudged.resolve();
+    await this.beating;
+    await this.recovering;
     this.state = 'dead';
     await this.lastWord();
-    await Promise.all([this.handoffs.stop(), this.relay.stop()]);
+    await Promise.all([this.handoffs.stop(), this.relay.stop(), this.pulse.close()]);
   }
 
   /** If the database is away, the lease runs out and says the same. */
   private async lastWord(): Promise<void> {
-    await renew(this.parts.store.db, this.node, this.state).catch((error) => this.parts.log.warn(messageOf(error)));
+    await renew(this.pulse.db, this.node, this.state).catch((error) => this.parts.log.warn(messageOf(error)));
+    this.parts.bus.publish('nodes.changed', OPERATOR);
   }
 
   private async choose(trx: Db, thread: ThreadRow): Promise<string> {
@@ -86,7 +100,7 @@ export class Cluster implements Membership {
       return thread.node;
     // A directory that the operator chose may exist on this machine alone.
     const isLocal = thread.node === null && toThread(thread).settings.directory !== undefined;
-    const chosen = isLocal ? undefined : await leastLoaded(trx, this.node);
+    const chosen = isLocal ? undefined : await this.balancer.choose(trx, thread.id, this.node);
     if (chosen) return chosen;
     if ((await stateOf(trx, this.node)) !== 'dead') return this.node;
     throw new WhelkError('unavailable', 'No node can take turns at the moment. Try again shortly.');
@@ -97,13 +111,17 @@ export class Cluster implements Membership {
     const node = newId();
     await this.handoffs.receive(node, duties.advance);
     writeFileSync(this.idFile, node);
-    await register(this.parts.store.db, node, this.state);
+    await register(this.pulse.db, node, this.state);
     this.node = node;
   }
 
   private async keepBeating(duties: Duties): Promise<void> {
-    const { signal } = this.left;
-    while (await sleep(this.leaseMs / BEATS_PER_LEASE, true, { signal }).catch(() => false)) {
+    while (true) {
+      const timer = setTimeout(this.nudged.resolve, this.leaseMs / BEATS_PER_LEASE);
+      await this.nudged.promise;
+      clearTimeout(timer);
+      if (this.hasLeft) return;
+      this.nudged = Promise.withResolvers();
       try {
         await this.beat(duties);
       } catch (error) {
@@ -114,31 +132,34 @@ export class Cluster implements Membership {
   }
 
   private async beat(duties: Duties): Promise<void> {
-    const { store, log } = this.parts;
-    if (!(await renew(store.db, this.node, this.state))) {
-      log.warn('This node was silent for longer than timeouts.lease, so others took its threads. It joins afresh.');
-      this.setLeading(false, duties);
-      await duties.abandon();
-      await this.handoffs.stopReceiving(this.node);
-      await this.enrol(duties);
-    }
+    const { db } = this.pulse;
+    if (!(await renew(db, this.node, this.state))) await this.rejoin(duties);
+    if (this.connectedSince === undefined) this.parts.log.info('The database is back.');
     this.connectedSince ??= Date.now();
     if (this.state !== 'serving') return;
     // After an outage every lease has lapsed, so the others first get the time to renew theirs.
     if (Date.now() - this.connectedSince > this.leaseMs) {
-      for (const node of (await expire(store.db, this.leaseMs)).forgotten) await this.handoffs.discard(node);
+      for (const node of (await expire(db, this.leaseMs)).forgotten) await this.handoffs.discard(node);
     }
-    const nodes = await listNodes(store.db);
+    const nodes = await listNodes(db);
     const leads = nodes.find(({ state }) => state === 'serving')?.id === this.node;
     this.setLeading(leads, duties);
-    if (!leads || !nodes.some(({ state }) => state === 'dead' || state === 'draining')) return;
+    const someoneLeft = leads && nodes.some(({ state }) => state === 'dead' || state === 'draining');
     // Beside the heartbeat, so that a long recovery does not cost this node its own lease.
-    this.recovering ??= duties
-      .recover()
-      .catch((error) => log.warn(`Recovery will be tried again: ${messageOf(error)}`))
+    this.recovering ??= (someoneLeft ? duties.recover() : this.sweeper.sweep(this.node, leads, duties))
+      .catch((error) => this.parts.log.warn(`Recovery will be tried again: ${messageOf(error)}`))
       .finally(() => {
         this.recovering = undefined;
       });
+  }
+
+  private async rejoin(duties: Duties): Promise<void> {
+    const { log } = this.parts;
+    log.warn('This node was silent for longer than timeouts.lease, so others took its threads. It joins afresh.');
+    this.setLeading(false, duties);
+    await duties.abandon();
+    await this.handoffs.stopReceiving(this.node);
+    await this.enrol(duties);
   }
 
   private setLeading(leads: boolean, duties: Duties): void {

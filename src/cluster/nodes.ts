@@ -4,8 +4,6 @@ import type { Db, NodeRow } from '../store/schema.ts';
 
 // Leases are judged by the database's clock alone, so the nodes' clocks need not agree.
 const NOW = sql<number>`(extract(epoch from clock_timestamp()) * 1000)::bigint`;
-const PLACEMENT_LOCK = 7871;
-const RECENT_THREADS = 256;
 
 export async function register(db: Db, id: string, state: NodeRow['state']): Promise<void> {
   await db.insertInto('nodes').values({ id, host: hostname(), state, started_at: NOW, seen_at: NOW }).execute();
@@ -37,22 +35,4 @@ export function listNodes(db: Db): Promise<NodeRow[]> {
 
 export async function stateOf(db: Db, id: string): Promise<NodeRow['state']> {
   return (await db.selectFrom('nodes').select('state').where('id', '=', id).executeTakeFirst())?.state ?? 'dead';
-}
-
-/** The serving node with the fewest unfinished turns, then the fewest recent threads, then `preferred`. */
-export async function leastLoaded(trx: Db, preferred: string): Promise<string | undefined> {
-  // One at a time, or a burst of new threads would all see the same node as idle.
-  await sql`select pg_advisory_xact_lock(${PLACEMENT_LOCK})`.execute(trx);
-  const { rows } = await sql<{ id: string }>`
-    select nodes.id from nodes
-    left join (
-      select threads.node, count(*) as turns from turns join threads on threads.id = turns.thread_id
-      where turns.finished_at is null group by threads.node) busy on busy.node = nodes.id
-    left join (
-      select node, count(*) as threads from (select node from threads order by updated_at desc limit ${RECENT_THREADS}) newest
-      group by node) recent on recent.node = nodes.id
-    where nodes.state = 'serving'
-    order by coalesce(busy.turns, 0), coalesce(recent.threads, 0), nodes.id <> ${preferred}
-    limit 1`.execute(trx);
-  return rows[0]?.id;
 }

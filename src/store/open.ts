@@ -6,8 +6,9 @@ export async function openStore({
   database,
   data_dir,
   timeouts,
-}: Pick<Config, 'database' | 'data_dir' | 'timeouts'>): Promise<Store> {
+  limits,
+}: Pick<Config, 'database' | 'data_dir' | 'timeouts' | 'limits'>): Promise<Store> {
   if (database === undefined) return new SqliteStore(data_dir);
   const { PostgresStore } = await import('./postgres.ts');
-  return new PostgresStore(database, timeouts.lease);
+  return new PostgresStore(database, timeouts.lease, limits.database_connections);
 }

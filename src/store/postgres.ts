@@ -4,7 +4,10 @@ import { messageOf, WhelkError } from '../errors.ts';
 import type { Db, Tables } from './schema.ts';
 import type { Store } from './store.ts';
 
-const CONNECT_MS = 5000;
+const LEAST_PATIENCE_MS = 5000;
+const QUERY_MS = 60_000;
+/** A migration may rightly take any time. */
+const SCHEMA_CHANGE = /^\s*(create|alter|drop)\b/i;
 const DEADLOCK = '40P01';
 const DEADLOCK_TRIES = 3;
 /** SQLSTATEs that mean the server went away or is out of room, rather than that the query is wrong. */
@@ -28,6 +31,11 @@ function outage(error: unknown): WhelkError {
 /** Postgres refuses NUL in text, where SQLite keeps it. */
 const withoutNul = (value: unknown): unknown => (typeof value === 'string' ? value.replaceAll('\0', '\uFFFD') : value);
 
+/** Without a limit, a query on a connection that was cut in silence would wait for many minutes. */
+function queryOf(text: string, values: readonly unknown[]): pg.QueryConfig & { query_timeout?: number } {
+  return { text, values: values.map(withoutNul), query_timeout: SCHEMA_CHANGE.test(text) ? undefined : QUERY_MS };
+}
+
 function adapt(pool: pg.Pool): PostgresPool {
   return {
     options: pool.options,
@@ -36,7 +44,7 @@ function adapt(pool: pg.Pool): PostgresPool {
       const client = await pool.connect().catch((error) => Promise.reject(outage(error)));
       let broken = false;
       const query = (text: string, values: readonly unknown[]): Promise<pg.QueryResult> =>
-        client.query(text, values.map(withoutNul)).catch((error) => {
+        client.query(queryOf(text, values)).catch((error) => {
           if (error instanceof pg.DatabaseError && !OUTAGE.test(error.code ?? '')) throw error;
           broken = true;
           throw outage(error);
@@ -50,14 +58,15 @@ export class PostgresStore implements Store {
   readonly dialect = 'postgres';
   readonly db: Db;
 
-  /** A node that freezes in a transaction loses its locks after `leaseMs`, as it loses its threads. */
-  constructor(connectionString: string, leaseMs: number) {
+  /** A node that freezes in a transaction loses its locks before those who wait behind it give up. */
+  constructor(connectionString: string, leaseMs: number, connections: number) {
     const pool = new pg.Pool({
       connectionString,
       types,
+      max: connections,
       keepAlive: true,
-      connectionTimeoutMillis: CONNECT_MS,
-      idle_in_transaction_session_timeout: leaseMs,
+      connectionTimeoutMillis: Math.max(LEAST_PATIENCE_MS, leaseMs),
+      idle_in_transaction_session_timeout: Math.ceil(leaseMs / 2),
     });
     // A dropped connection is reported to the query that next uses it.
     pool.on('error', () => {}).on('connect', (client) => client.on('error', () => {}));

@@ -8,7 +8,7 @@ import type { Core } from './core.ts';
 import type { ActiveTurn } from './hooks.ts';
 import { settleTurn } from './journal-writes.ts';
 import { type Claim, claimNext, type Enqueued, enqueue, lockThread } from './queue.ts';
-import { afterSettling, resumePrompt, takenOver, threadsWithQueuedTurns } from './recovery.ts';
+import { afterSettling, resumePrompt, stalledThreads, takenOver } from './recovery.ts';
 import { RunningTurn } from './running-turn.ts';
 import type { Turn, TurnRequest } from './turn.ts';
 import { type TurnUpdate, watchTurn } from './watch.ts';
@@ -108,7 +108,7 @@ export class Pipeline {
   }
 
   async startQueued(): Promise<void> {
-    await Promise.all((await threadsWithQueuedTurns(this.core)).map((threadId) => this.advance(threadId)));
+    await Promise.all((await stalledThreads(this.core)).map((threadId) => this.advance(threadId)));
   }
 
   /** Starts a thread's next turn, if it is free and belongs to this node. */

@@ -17,7 +17,7 @@ export function afterSettling({ bus, extensions, log }: Core, turn: Turn, thread
 }
 
 /** Settles the turns that a dead process left running. They are not run again, unless a feature knows how to go on. */
-export async function recoverOrphans(core: Core): Promise<void> {
+export async function recoverOrphans(core: Core, strays: string[] = []): Promise<void> {
   const { store, placement } = core;
   const rows = await store.db
     .selectFrom('turns')
@@ -25,8 +25,14 @@ export async function recoverOrphans(core: Core): Promise<void> {
     .where('finished_at', 'is', null)
     .where('status', '!=', 'queued')
     .execute();
+  const known = new Map<string, boolean>();
+  const isAlive = async (node: string): Promise<boolean> => {
+    if (!known.has(node)) known.set(node, await placement.isAlive(node));
+    return known.get(node) === true;
+  };
   for (const row of rows) {
-    if (row.node !== null && !(await placement.isAlive(row.node))) await recover(core, toTurn(row), row.node);
+    if (row.node === null) continue;
+    if (strays.includes(row.id) || !(await isAlive(row.node))) await recover(core, toTurn(row), row.node);
   }
 }
 
@@ -37,9 +43,15 @@ export async function takenOver({ journal }: Core, late: Turn): Promise<Turn> {
   return { ...late, status: 'failed', error: { code: 'interrupted', message: TAKEN_OVER } };
 }
 
-export async function threadsWithQueuedTurns({ store }: Core): Promise<string[]> {
-  const query = store.db.selectFrom('turns').select('thread_id').distinct();
-  const rows = await query.where('finished_at', 'is', null).where('status', '=', 'queued').execute();
+/** Threads with turns in their queue, and none running that would start the next. */
+export async function stalledThreads({ store }: Pick<Core, 'store'>): Promise<string[]> {
+  const rows = await store.db
+    .selectFrom('turns')
+    .select('thread_id')
+    .where('finished_at', 'is', null)
+    .groupBy('thread_id')
+    .having((eb) => eb.fn.count('node'), '=', 0)
+    .execute();
   return rows.map((row) => row.thread_id);
 }
 

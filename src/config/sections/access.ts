@@ -30,6 +30,7 @@ export const limits = section({
   depth: positive
     .default(3)
     .describe('Subagents, delegates and other agents between a turn and whoever started it all'),
+  database_connections: positive.default(10).describe("A node's pool of Postgres connections; it opens 6 more"),
   requests_per_minute: positive.default(1200).describe('Requests of one caller other than the operator'),
 });
 

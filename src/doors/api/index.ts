@@ -3,11 +3,14 @@ import { publicUrlOf } from '../../http/origin.ts';
 import { bearerToken } from '../../http/server.ts';
 import { clientGone, type SseMessage, sendSse } from '../../http/sse.ts';
 import type { Plugin, Whelk } from '../../plugin.ts';
+import { unlessAborted } from '../../signals.ts';
 import type { Caller } from '../../turns/callers.ts';
 import { toolsOf } from '../../turns/profile.ts';
 import type { TurnUpdate } from '../../turns/watch.ts';
 import { EventFeed } from './event-feed.ts';
 import { describeApi } from './openapi.ts';
+
+const HEALTH_MS = 3000;
 
 export const apiDoor: Plugin = {
   name: 'api',
@@ -43,7 +46,7 @@ function addRoutes(http: FastifyInstance, whelk: Whelk): void {
     const query = whelk.store.db.selectFrom('migrations').select('version').limit(1);
     const status = whelk.stopping.aborted
       ? 'stopping'
-      : await query.execute().then(
+      : await unlessAborted(query.execute(), AbortSignal.timeout(HEALTH_MS)).then(
           () => 'ok',
           () => 'no store',
         );

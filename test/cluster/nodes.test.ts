@@ -1,0 +1,127 @@
+import { afterAll, expect, test } from 'vitest';
+import { a2aClient, answerAfter, answerOf, startReceiver } from '../support/a2a.ts';
+import { named, startCluster } from '../support/cluster.ts';
+import { callTool, forever } from '../support/mock-model.ts';
+import { query } from '../support/postgres.ts';
+
+const receiver = await startReceiver();
+const cluster = await startCluster(3, { config: named({ push: { allow_hosts: [new URL(receiver.url).host] } }) });
+const { nodes, model, database } = cluster;
+afterAll(() => Promise.all([cluster[Symbol.asyncDispose](), receiver.close()]));
+model.on('hang', { text: 'so far', until: forever });
+
+/** Starts a turn, and returns it with the node that runs it and the two that do not. */
+async function started(text, options) {
+  const turn = await nodes[0].send(text, { wait: false, ...options });
+  await expect.poll(() => model.requestsFor(text).length).toBeGreaterThan(0);
+  const home = cluster.nodeOf(model.requestsFor(text)[0]);
+  return { ...turn, home, others: nodes.filter((node) => node !== home) };
+}
+
+test('nodes that start together all serve one database', async () => {
+  const { nodes: listed } = await nodes[2].call('nodes_list');
+  expect(listed.map(({ state }) => state)).toEqual(['serving', 'serving', 'serving']);
+});
+
+test('new threads spread over the nodes, and each stays on its own whichever node is asked', async () => {
+  const threads = ['a', 'b', 'c', 'd', 'e', 'f'];
+  for (const node of nodes) await Promise.all(threads.map((thread) => node.send(`spread ${thread}`, { thread })));
+  const homesOf = (text) => new Set(model.requestsFor(text).map(cluster.nodeOf)).size;
+  expect(threads.map((thread) => homesOf(`spread ${thread}`))).toEqual([1, 1, 1, 1, 1, 1]);
+  expect(homesOf('spread')).toBe(3);
+});
+
+test('one message sent to every node at once runs once', async () => {
+  const turns = await Promise.all(nodes.map((node) => node.send('only once', { message_id: 'once' })));
+  expect(new Set(turns.map(({ id }) => id)).size).toBe(1);
+  expect(model.requestsFor('only once')).toHaveLength(1);
+});
+
+test('a turn is streamed and cancelled through nodes that do not run it', async () => {
+  const { id, others } = await started('hang for a stream');
+  const [watcher, canceller] = await Promise.all(others.map((node) => a2aClient(node)));
+  const events = [];
+  for await (const event of watcher.subscribe(id)) {
+    events.push(event);
+    if (answerAfter(events) === 'so far' && !event.statusUpdate) await canceller.cancel(id);
+  }
+  expect([answerAfter(events), events.at(-1).statusUpdate.status.state]).toEqual(['so far', 'TASK_STATE_CANCELED']);
+});
+
+test('a question is answered through one node, and a webhook set on another hears the end once', async () => {
+  model.on('choose', callTool('ask_human', { question: 'Which shore?' }));
+  const { id: taskId, others } = await started('choose');
+  const [one, other] = await Promise.all(others.map((node) => a2aClient(node)));
+  await expect.poll(async () => (await one.get(taskId)).status.state).toBe('TASK_STATE_INPUT_REQUIRED');
+  await other.client.createTaskPushNotificationConfig({ taskId, url: `${receiver.url}/end` });
+  expect(answerOf(await one.send('north', { taskId }))).toBe('north');
+  await expect
+    .poll(() =>
+      receiver
+        .bodies('/end')
+        .map(({ task }) => answerOf(task))
+        .filter(Boolean),
+    )
+    .toEqual(['north']);
+});
+
+test('a caller added or revoked on one node is so on all', async () => {
+  const { token } = await nodes[0].call('callers_add', { name: 'billing' });
+  const accepts = () =>
+    Promise.all(
+      nodes.map((node) =>
+        node
+          .as(token)
+          .get('/v1/models')
+          .then(
+            () => true,
+            () => false,
+          ),
+      ),
+    );
+  await expect.poll(accepts).toEqual([true, true, true]);
+  await nodes[1].call('callers_revoke', { name: 'billing' });
+  await expect.poll(accepts).toEqual([false, false, false]);
+});
+
+test('SIGTERM lets a running turn finish, and its thread goes on elsewhere', async () => {
+  for (const node of nodes) await node.reconfigure({ timeouts: { drain: '60s' } });
+  const end = Promise.withResolvers();
+  model.on('slowly', { text: 'all of it', until: end.promise });
+  const { id, home, others } = await started('slowly', { thread: 'drained' });
+  const next = await home.send('after the drain', { thread: 'drained', wait: false });
+  const stopped = home.stop();
+  await expect.poll(async () => (await fetch(`${home.url}/healthz`)).status).toBe(503);
+  await expect(home.send('too late')).rejects.toMatchObject({ code: 'unavailable' });
+  end.resolve();
+  await stopped;
+  expect(home.process.exitCode).toBe(0);
+  expect(await others[0].follow(id)).toMatchObject({ status: 'completed', answer: 'all of it' });
+  expect((await others[0].follow(next.id)).status).toBe('completed');
+  expect(model.requestsFor('after the drain')[0].all).toContain('all of it');
+  await home.start();
+});
+
+test("a frozen node's turn ends as interrupted, its queue moves, and it cannot write when it wakes", async () => {
+  const end = Promise.withResolvers();
+  model.on('freeze', async () => end.promise.then(() => 'a late answer'));
+  const { id, home, others } = await started('freeze', { thread: 'frozen' });
+  const next = await others[0].send('after the frost', { thread: 'frozen', wait: false });
+  const { self } = await home.call('nodes_list');
+  home.process.kill('SIGSTOP');
+  end.resolve();
+  // The chaos test waits for real leases to run out. This one is long, so that a busy machine loses no other node.
+  await query(database, 'update nodes set seen_at = 0 where id = $1', [self]);
+  await query(database, 'select pg_notify($1, $2)', [
+    'whelk',
+    JSON.stringify(['', { type: 'nodes.changed', data: {} }]),
+  ]);
+  expect((await others[0].follow(next.id)).status).toBe('completed');
+
+  home.process.kill('SIGCONT');
+  await expect.poll(async () => (await home.call('nodes_list')).self).not.toBe(self);
+  const turn = await home.call('turns_get', { id });
+  expect(turn).toMatchObject({ status: 'failed', error: { code: 'interrupted' } });
+  expect(JSON.stringify(turn)).not.toContain('a late answer');
+  expect((await home.send('and again', { thread: 'frozen' })).status).toBe('completed');
+});

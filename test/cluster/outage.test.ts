@@ -1,0 +1,40 @@
+import { expect, test } from 'vitest';
+import { a2aClient } from '../support/a2a.ts';
+import { startCluster } from '../support/cluster.ts';
+import { query, startPostgres } from '../support/postgres.ts';
+
+test('losing Postgres gives retryable errors and bad health, and the nodes recover on their own', async () => {
+  await using postgres = await startPostgres();
+  await using cluster = await startCluster(2, {
+    server: postgres.url,
+    config: { agent_runtime: 'acp:echo', timeouts: { lease: '3s' } },
+  });
+  const { nodes, model, database } = cluster;
+  const health = () => Promise.all(nodes.map(async ({ url }) => (await fetch(`${url}/healthz`)).status));
+  const end = Promise.withResolvers();
+  model.on('slowly', { text: 'so far', until: end.promise });
+  const cut = await nodes[0].send('slowly', { thread: 'main', runtime: 'acp:scripted', wait: false });
+  const queued = await nodes[1].send('queued', { thread: 'main', wait: false });
+  await expect.poll(() => model.requests).toHaveLength(1);
+
+  await postgres.stop();
+  end.resolve();
+  expect(await health()).toEqual([503, 503]);
+  await expect(nodes[0].send('refused')).rejects.toMatchObject({
+    code: 'unavailable',
+    message: expect.stringMatching(/database cannot be reached.*Try again/),
+  });
+  await expect((await a2aClient(nodes[1], { binding: 'rest' })).send('refused')).rejects.toThrow('Try again');
+
+  await postgres.start();
+  await expect.poll(health).toEqual([200, 200]);
+  expect((await nodes[0].follow(queued.id)).answer).toBe('You said: queued');
+  expect((await nodes[1].follow(cut.id)).finishedAt).not.toBeNull();
+  for (const node of nodes) expect((await node.send('again', { thread: 'main' })).answer).toBe('You said: again');
+
+  // What a commit leaves behind when its connection breaks before the reply: a turn that no process knows it runs.
+  const { id } = await nodes[0].send('stray', { thread: 'main' });
+  await query(database, "update turns set status = 'running', finished_at = null where id = $1", [id]);
+  expect((await nodes[1].send('behind the stray', { thread: 'main' })).status).toBe('completed');
+  expect((await nodes[1].call('turns_get', { id })).error.code).toBe('interrupted');
+});
