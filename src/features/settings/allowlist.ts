@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { names } from '../../config/fields.ts';
-import { WhelkError } from '../../errors.ts';
+import { notFound, WhelkError } from '../../errors.ts';
 import type { Whelk } from '../../plugin.ts';
 import { operation } from '../../turns/operations.ts';
 
@@ -8,6 +8,8 @@ import { operation } from '../../turns/operations.ts';
 const CONFIG_KEYS = { operator_mcp: ['operator_mcp', 'tools'], native: ['native', 'tools'] };
 
 export type ListName = keyof typeof CONFIG_KEYS;
+
+const listName = z.enum(['operator_mcp', 'native']).default('operator_mcp');
 
 export interface Allowlists {
   /** As written in the config. */
@@ -39,7 +41,7 @@ export function allowlistOperations({ config, operations }: Whelk) {
       description: 'Replace a tool allowlist in the config file.',
       who: 'operator',
       input: z.strictObject({
-        list: z.enum(['operator_mcp', 'native']).default('operator_mcp'),
+        list: listName,
         tools: names.describe('Names of tools; `*` works'),
       }),
       run({ list, tools }): Allowlists {
@@ -48,6 +50,23 @@ export function allowlistOperations({ config, operations }: Whelk) {
         const unknown = added.find((pattern) => operations.toolsMatching([pattern]).length === 0);
         if (unknown) throw new WhelkError('invalid', `"${unknown}" matches no tool that can be allowlisted.`);
         config.edit([CONFIG_KEYS[list], [...new Set(tools)]]);
+        return read();
+      },
+    }),
+    operation({
+      name: 'allowlist_toggle',
+      description: 'Allow or disallow one tool. A pattern that covers a disallowed tool gives way to its other tools.',
+      who: 'operator',
+      input: z.strictObject({ list: listName, tool: z.string(), allowed: z.boolean() }),
+      run({ list, tool, allowed }): Allowlists {
+        const { patterns, tools } = read();
+        const known = tools.find(({ name }) => name === tool) ?? notFound('tool', tool);
+        if (known.allowed[list] === allowed) return read();
+        const withoutIt = patterns[list].flatMap((pattern) => {
+          const covered = operations.toolsMatching([pattern]);
+          return covered.includes(tool) ? covered.filter((name) => name !== tool) : [pattern];
+        });
+        config.edit([CONFIG_KEYS[list], [...new Set(allowed ? [...withoutIt, tool] : withoutIt)]]);
         return read();
       },
     }),

@@ -14,6 +14,7 @@ export const listInput = z.strictObject({
   source: z.string().optional().describe('Only threads begun by this door or feature, such as a2a'),
   owner: z.string().optional().describe("Only this caller's threads"),
   parent: z.string().optional().describe('Only the threads that this one started'),
+  top_level: z.boolean().optional().describe('Leave out threads that other threads started'),
   cursor: z
     .string()
     .regex(/^\d{1,15}:.+$/, 'expected the `next` of an earlier page')
@@ -37,12 +38,13 @@ export interface ThreadPage {
 
 const cursorAfter = (thread: Thread): string => `${thread.updatedAt}:${thread.id}`;
 
-async function recent({ db }: Store, { source, owner, parent, cursor, limit }: Filter): Promise<Thread[]> {
+async function recent({ db }: Store, { source, owner, parent, top_level, cursor, limit }: Filter): Promise<Thread[]> {
   // Quotes inside JSON strings are escaped, so no text in the settings can pass for this key.
   let query = db.selectFrom('threads').selectAll().where('settings', 'not like', '%"bare":true%');
   if (source) query = query.where('source', '=', source);
   if (owner) query = query.where('owner', '=', owner);
   if (parent) query = query.where('parent_id', '=', parent);
+  if (top_level) query = query.where('parent_id', 'is', null);
   if (cursor) {
     const [time, id = ''] = cursor.split(':');
     query = query.where((eb) => eb(eb.refTuple('updated_at', 'id'), '<', eb.tuple(Number(time), id)));

@@ -1,0 +1,58 @@
+import { type EventSourceMessage, EventSourceParserStream } from 'eventsource-parser/stream';
+import { WhelkError } from '../../errors.ts';
+import { persisted, type Store } from '../store.ts';
+import type { Input, Name, Output } from './operations.ts';
+
+export const token: Store<string | null> = persisted('whelk.token');
+
+async function request(path: string, init: RequestInit, bearer: string | null = token.value): Promise<Response> {
+  const headers = { ...init.headers, authorization: `Bearer ${bearer}` };
+  const response = await fetch(path, { ...init, headers }).catch((cause) => {
+    throw init.signal?.aborted ? cause : new WhelkError('unavailable', 'Whelk cannot be reached.', { cause });
+  });
+  if (response.ok) return response;
+  if (response.status === 401 && bearer === token.value) token.set(null);
+  // A proxy in between may answer with a page of its own.
+  const isJson = response.headers.get('content-type')?.includes('json');
+  const { error } = isJson ? await response.json() : { error: undefined };
+  throw new WhelkError(error?.code ?? 'unavailable', error?.message ?? `Whelk answered with ${response.status}.`);
+}
+
+export async function call<Op extends Name>(name: Op, input: Input<Op>, signal?: AbortSignal): Promise<Output<Op>> {
+  const headers = { 'content-type': 'application/json' };
+  return (await request(`/api/${name}`, { method: 'POST', headers, body: JSON.stringify(input), signal })).json();
+}
+
+/** `secret` is a link's one-time code or the operator's token. Neither is kept. */
+export async function signIn(secret: string): Promise<void> {
+  const response = await request('/console/sign-in', { method: 'POST' }, secret);
+  token.set((await response.json()).token);
+}
+
+export async function signOut(): Promise<void> {
+  await request('/console/sign-out', { method: 'POST' });
+  token.set(null);
+}
+
+/** Server-sent events. `EventSource` cannot send a token. */
+export async function* stream(path: string, signal: AbortSignal): AsyncGenerator<EventSourceMessage> {
+  const { body } = await request(path, { signal, cache: 'no-store' });
+  const reader = body?.pipeThrough(new TextDecoderStream()).pipeThrough(new EventSourceParserStream()).getReader();
+  for (let next = await reader?.read(); next?.value; next = await reader?.read()) yield next.value;
+}
+
+const RECONNECT_MS = 1000;
+
+/** Runs `connection` again whenever it ends or breaks, until the signal aborts. */
+export async function keepConnected(
+  connection: () => Promise<void>,
+  signal: AbortSignal,
+  onLost?: () => void,
+): Promise<void> {
+  while (!signal.aborted) {
+    await Promise.allSettled([connection()]);
+    if (signal.aborted) return;
+    onLost?.();
+    await new Promise((resolve) => setTimeout(resolve, RECONNECT_MS));
+  }
+}

@@ -1,0 +1,31 @@
+// The API's types, taken from the operations' definitions. Nothing of the server ends up in the bundle.
+import type { managementOperations } from '../../brains/management/index.ts';
+import type { accountOperations } from '../../features/accounts/operations.ts';
+import type { approvalOperations } from '../../features/approvals/index.ts';
+import type { budgetOperations } from '../../features/budgets/operations.ts';
+import type { callerOperations } from '../../features/callers/index.ts';
+import type { goalOperations } from '../../features/goals/operations.ts';
+import type { MemoryApi } from '../../features/memory/index.ts';
+import type { scheduleOperations } from '../../features/schedules/operations.ts';
+import type { settingsOperations } from '../../features/settings/index.ts';
+import type { threadOperations } from '../../features/threads/thread-operations.ts';
+import type { turnOperations } from '../../features/threads/turn-operations.ts';
+import type { ApiOf } from '../../turns/operations.ts';
+
+type Definitions =
+  | typeof approvalOperations
+  | typeof accountOperations
+  | typeof budgetOperations
+  | typeof goalOperations
+  | typeof managementOperations
+  | typeof scheduleOperations
+  | typeof callerOperations
+  | typeof settingsOperations
+  | typeof threadOperations
+  | typeof turnOperations;
+
+type Api = ApiOf<ReturnType<Definitions>[number]> & MemoryApi;
+
+export type Name = keyof Api;
+export type Input<Op extends Name> = Api[Op]['input'];
+export type Output<Op extends Name> = Api[Op]['output'];

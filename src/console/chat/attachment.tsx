@@ -1,0 +1,40 @@
+import { useQuery } from '@tanstack/react-query';
+import { File } from 'lucide-react';
+import type { ReactNode } from 'react';
+import type { FilePart } from '../../turns/events.ts';
+import { call } from '../api/client.ts';
+import { Button } from '../ui/button.tsx';
+import { download } from '../ui/download.ts';
+
+export const isPicture = ({ mediaType }: FilePart): boolean => /^image\/(png|jpeg|gif|webp|avif)$/.test(mediaType);
+
+export const dataUrl = ({ mediaType, data }: FilePart): string => `data:${mediaType};base64,${data}`;
+
+const bytesOf = (base64: string): Uint8Array<ArrayBuffer> =>
+  Uint8Array.from(atob(base64), (char) => char.charCodeAt(0));
+
+/** A transcript only names the files of a message; `from` says where their bytes are. */
+export function Attachment({ file, from }: { file: FilePart; from?: { turnId: string; index: number } }): ReactNode {
+  const name = file.name ?? file.mediaType;
+  const read = async (): Promise<FilePart> =>
+    from && !file.data ? ((await call('turns_get', { id: from.turnId })).parts[from.index] as FilePart) : file;
+  const { data: picture = file } = useQuery({
+    queryKey: ['attachment', from],
+    queryFn: read,
+    enabled: from !== undefined && isPicture(file),
+    staleTime: 'static',
+  });
+  const save = async (): Promise<void> => download(file.name ?? 'attachment', bytesOf((await read()).data));
+  if (isPicture(picture) && picture.data) {
+    return (
+      <Button className="picture" label={`Download ${name}`} onClick={save}>
+        <img src={dataUrl(picture)} alt={name} />
+      </Button>
+    );
+  }
+  return (
+    <Button className="file" icon={File} label={`Download ${name}`} onClick={save}>
+      <span className="clip">{name}</span>
+    </Button>
+  );
+}

@@ -1,0 +1,137 @@
+import { EyeOff, Folder, GitFork } from 'lucide-react';
+import { type ReactNode, useRef } from 'react';
+import { Link } from 'wouter';
+import type { TranscriptTurn } from '../../features/threads/transcript.ts';
+import type { Thread } from '../../turns/thread.ts';
+import { attempt, change, useApi } from '../api/queries.ts';
+import { Button } from '../ui/button.tsx';
+import { plural } from '../ui/format.ts';
+import { PageHeader } from '../ui/page.tsx';
+import { Loaded, Problem } from '../ui/states.tsx';
+import { useParam } from '../ui/use-param.ts';
+import { BrainPicker } from './brain-picker.tsx';
+import { Composer } from './composer.tsx';
+import { Scroller, type ScrollerHandle } from './scroller.tsx';
+import { threadHref } from './thread-link.tsx';
+import { fork, ThreadMenu } from './thread-menu.tsx';
+import { TurnView } from './turn-view.tsx';
+import { useTranscript } from './use-transcript.ts';
+
+/** How many turns are shown after one that a search found. */
+const TURNS_AFTER = 10;
+const MOST_CHILDREN = 50;
+
+function Header({ thread }: { thread: Thread }): ReactNode {
+  const { id, title, parentId, settings } = thread;
+  const started = useApi('threads_list', { parent: id, limit: MOST_CHILDREN }).data;
+  const badges = (
+    <>
+      {settings.incognito && (
+        <span className="tag">
+          <EyeOff /> Incognito
+        </span>
+      )}
+      {settings.directory && (
+        <span className="tag wide-only" title={settings.directory.path}>
+          <Folder /> {settings.directory.path.split('/').at(-1)}
+        </span>
+      )}
+    </>
+  );
+  const actions = (
+    <>
+      {started && started.threads.length > 0 && (
+        <Link className="button quiet" href={`/threads?parent=${id}`}>
+          {started.next ? `Over ${MOST_CHILDREN} subthreads` : plural(started.threads.length, 'subthread')}
+        </Link>
+      )}
+      <ThreadMenu thread={thread} />
+    </>
+  );
+  const parent = parentId ? { label: 'Parent thread', href: threadHref(parentId) } : undefined;
+  return <PageHeader title={title} parent={parent} badges={badges} actions={actions} />;
+}
+
+function Controls(props: { thread: Thread; running?: TranscriptTurn; onSent(): void }): ReactNode {
+  const { thread, running, onSent } = props;
+  const { id, key, owner, runtime } = thread;
+  const stop = running && (() => change('turns_cancel', { id: running.id }));
+  const picker = (
+    <BrainPicker value={runtime ?? 'default'} onChange={(runtime) => change('threads_move', { id, runtime })} />
+  );
+  if (owner === 'operator') {
+    return (
+      <Composer draftKey={id} to={{ thread: key }} onSent={onSent} onStop={stop}>
+        {picker}
+      </Composer>
+    );
+  }
+  return (
+    <div className="composer row wrap">
+      <p className="muted grow">This thread belongs to {owner}.</p>
+      {picker}
+      {stop && <Button onClick={stop}>Stop</Button>}
+      <Button icon={GitFork} onClick={() => fork(id)}>
+        Fork to reply
+      </Button>
+    </div>
+  );
+}
+
+export function ThreadView({ id }: { id: string }): ReactNode {
+  const [param, setParam] = useParam('turn');
+  const found = /^\d{1,9}$/.test(param) ? Number(param) : undefined;
+  const before = found && found + TURNS_AFTER;
+  const { data: thread, error, refetch } = useApi('threads_get', { id });
+  const { turns, loadEarlier } = useTranscript(id, before);
+  const scroller = useRef<ScrollerHandle>(null);
+  const loading = useRef<Promise<void>>(undefined);
+  const first = turns.data?.[0]?.seq ?? 1;
+  const last = turns.data?.at(-1);
+  const running = turns.data?.find(({ finishedAt }) => finishedAt === null);
+  const showEarlier = (): Promise<void> | undefined => {
+    if (first > 1) loading.current ??= attempt(loadEarlier).finally(() => (loading.current = undefined));
+    return loading.current;
+  };
+  const showLatest = (): void => {
+    setParam('');
+    scroller.current?.toEnd();
+  };
+  const isGone = error && 'code' in error && error.code === 'not_found';
+  if (isGone || (error && !thread)) {
+    return (
+      <>
+        <PageHeader title={isGone ? 'No such thread' : 'Thread'} />
+        <Problem retry={isGone ? undefined : refetch}>{error.message}</Problem>
+      </>
+    );
+  }
+  return (
+    <>
+      {thread ? <Header thread={thread} /> : <PageHeader title="Thread" />}
+      <Scroller
+        key={found}
+        ref={scroller}
+        target={found ? `turn-${found}` : undefined}
+        firstKey={turns.data?.[0]?.id}
+        onNearTop={showEarlier}
+      >
+        {first > 1 && (
+          <Button className="centered" look="quiet" onClick={showEarlier}>
+            Show earlier turns
+          </Button>
+        )}
+        <Loaded query={turns}>{(all) => all.map((turn) => <TurnView key={turn.id} stored={turn} />)}</Loaded>
+        {before && thread && thread.turnCount >= before ? (
+          <Button className="centered" onClick={showLatest}>
+            Go to the latest turn
+          </Button>
+        ) : null}
+      </Scroller>
+      <p className="visually-hidden" role="status">
+        {last && `Turn ${(running ?? last).seq} is ${(running ?? last).status}.`}
+      </p>
+      <div className="dock">{thread && <Controls thread={thread} running={running} onSent={showLatest} />}</div>
+    </>
+  );
+}

@@ -1,0 +1,74 @@
+import { FilePen, FileText, Globe, LoaderCircle, type LucideIcon, Terminal, Wrench } from 'lucide-react';
+import { lazy, type ReactNode, Suspense } from 'react';
+import type { ToolEvent, ToolKind } from '../../turns/events.ts';
+import { Fold } from '../ui/fold.tsx';
+import { PlainText } from '../ui/plain-text.tsx';
+import { Loading } from '../ui/states.tsx';
+
+const Edit = lazy(async () => ({ default: (await import('../ui/diff.tsx')).Edit }));
+
+const ICONS: Record<ToolKind, LucideIcon> = {
+  read: FileText,
+  edit: FilePen,
+  execute: Terminal,
+  fetch: Globe,
+  other: Wrench,
+};
+
+/** The argument that best says what a call is about. */
+function subjectOf(input: unknown, title: string): string | undefined {
+  const first = Object.values(input ?? {}).find((value) => typeof value === 'string');
+  return first && !title.includes(first) ? first.slice(0, 200) : undefined;
+}
+
+/** Tools answer in compact JSON, which people read better laid out. */
+function readable(output: string): unknown {
+  try {
+    // A number that would not survive the round trip must be shown as it was written.
+    return JSON.stringify(JSON.parse(output)) === output ? JSON.parse(output) : output;
+  } catch {
+    return output;
+  }
+}
+
+export function ToolCard({ call, isLive }: { call: ToolEvent; isLive: boolean }): ReactNode {
+  const { kind = 'other', status, input, output, diffs = [] } = call;
+  const title = call.title ?? call.name ?? 'Tool';
+  const isOpen = status !== 'completed' && status !== 'failed';
+  const Icon = isOpen && isLive ? LoaderCircle : ICONS[kind];
+  const hasInput = input !== undefined && JSON.stringify(input) !== '{}';
+  const summary = (
+    <>
+      <Icon />
+      <span className={`clip tool-title ${kind === 'execute' ? 'mono' : ''}`}>{title}</span>
+      <span className="clip muted tool-subject">{typeof input === 'object' && subjectOf(input, title)}</span>
+      {status === 'failed' && <span className="bad">Failed</span>}
+      {isOpen && <span className="muted">{isLive ? 'Running' : 'Cut off'}</span>}
+    </>
+  );
+  return (
+    <Fold className="tool-card" summary={summary} open={diffs.length > 0}>
+      {diffs.length > 0 && (
+        <Suspense fallback={<Loading />}>
+          {diffs.map((diff, index) => (
+            // biome-ignore lint/suspicious/noArrayIndexKey: one file can be edited several times in a call
+            <Edit key={index} {...diff} />
+          ))}
+        </Suspense>
+      )}
+      {hasInput && diffs.length === 0 && (
+        <>
+          <p className="overline">Arguments</p>
+          <PlainText of={input} />
+        </>
+      )}
+      {output && (
+        <>
+          <p className="overline">Result</p>
+          <PlainText of={readable(output)} />
+        </>
+      )}
+      {!hasInput && !output && diffs.length === 0 && <p className="overline">No arguments or result were reported</p>}
+    </Fold>
+  );
+}

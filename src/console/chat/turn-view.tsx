@@ -1,0 +1,115 @@
+import { ArrowRightLeft, CircleStop } from 'lucide-react';
+import { memo, type ReactNode, useState } from 'react';
+import type { TranscriptTurn } from '../../features/threads/transcript.ts';
+import type { Part } from '../../turns/events.ts';
+import type { Turn } from '../../turns/turn.ts';
+import { change } from '../api/queries.ts';
+import { Button } from '../ui/button.tsx';
+import { PlainText } from '../ui/plain-text.tsx';
+import { Boundary, Problem } from '../ui/states.tsx';
+import { Attachment } from './attachment.tsx';
+import { SegmentView } from './segment-view.tsx';
+import { sourceLabel } from './thread-link.tsx';
+import { retry, TurnFooter } from './turn-footer.tsx';
+import { type ShownTurn, useLiveTurn } from './use-live-turn.ts';
+
+const LONG_MESSAGE = 1500;
+
+function Bubble({ text }: { text: string }): ReactNode {
+  const [whole, setWhole] = useState(text.length <= LONG_MESSAGE);
+  return (
+    <div className="bubble">
+      <p className="as-written">{whole ? text : `${text.slice(0, LONG_MESSAGE - 300)}…`}</p>
+      {!whole && <Button onClick={() => setWhole(true)}>Show the whole message</Button>}
+    </div>
+  );
+}
+
+function PartView({ part, ...from }: { part: Part; turnId: string; index: number }): ReactNode {
+  if (part.type === 'file') return <Attachment file={part} from={from} />;
+  return part.type === 'data' ? <PlainText of={part.data} /> : part.text && <Bubble text={part.text} />;
+}
+
+const Message = memo(function Message({ turn }: { turn: Turn }): ReactNode {
+  const { id, owner, options, parts, status } = turn;
+  const sender = [
+    owner !== 'operator' && owner,
+    !/^(console|import)$/.test(options.source) && sourceLabel(options.source),
+  ];
+  return (
+    <div className="message" data-unsent={turn.startedAt === null}>
+      {sender.some(Boolean) && <small>{sender.filter(Boolean).join(' · ')}</small>}
+      {parts.map((part, index) => (
+        // biome-ignore lint/suspicious/noArrayIndexKey: a message never changes
+        <PartView key={index} part={part} turnId={id} index={index} />
+      ))}
+      {status === 'queued' && (
+        <small className="row">
+          Queued
+          <Button look="quiet" onClick={() => change('turns_cancel', { id })}>
+            Remove
+          </Button>
+        </small>
+      )}
+      {status === 'canceled' && turn.startedAt === null && <small>Removed from the queue</small>}
+    </div>
+  );
+});
+
+function Ending({ turn }: { turn: Turn }): ReactNode {
+  if (turn.status === 'failed') {
+    return <Problem retry={turn.owner === 'operator' ? () => retry(turn) : undefined}>{turn.error?.message}</Problem>;
+  }
+  return (
+    turn.status === 'canceled' && (
+      <p className="notice">
+        <CircleStop /> {turn.error?.message}
+      </p>
+    )
+  );
+}
+
+function Answer({ turn, segments }: ShownTurn): ReactNode {
+  const isLive = turn.finishedAt === null;
+  const runtime = segments.findLast((segment) => segment.type === 'attempt')?.runtime;
+  return (
+    <div className="answer">
+      {segments.map((segment, index) => (
+        // biome-ignore lint/suspicious/noArrayIndexKey: segments are only ever appended
+        <SegmentView key={index} segment={segment} isLive={isLive} isLast={index === segments.length - 1} />
+      ))}
+      <Ending turn={turn} />
+      {isLive ? (
+        <p className="working">
+          <span className="dot" data-tone={turn.status === 'waiting' ? 'warn' : 'busy'} />
+          {turn.status === 'waiting' ? 'Waiting for an answer' : runtime ? `${runtime} is working` : 'Starting'}
+        </p>
+      ) : (
+        <TurnFooter turn={turn} segments={segments} />
+      )}
+    </div>
+  );
+}
+
+export const TurnView = memo(function TurnView({ stored }: { stored: TranscriptTurn }): ReactNode {
+  const shown = useLiveTurn(stored);
+  const { previousRuntime: from, seq } = stored;
+  // A failover has its own notice, which says why.
+  const first = shown.segments.find(
+    (segment) => segment.type === 'attempt' || (segment.type === 'notice' && segment.code === 'failover'),
+  );
+  const to = first?.type === 'attempt' ? first.runtime : from;
+  return (
+    <article id={`turn-${seq}`} className="turn" aria-label={`Turn ${seq}`} data-status={shown.turn.status}>
+      {from && to !== from && (
+        <p className="swap">
+          <ArrowRightLeft /> Moved from {from} to {to}
+        </p>
+      )}
+      <Boundary>
+        <Message turn={stored} />
+        {(shown.turn.startedAt !== null || shown.turn.status === 'failed') && <Answer {...shown} />}
+      </Boundary>
+    </article>
+  );
+});

@@ -1,0 +1,74 @@
+import { Bell, Inbox as InboxIcon } from 'lucide-react';
+import { type ReactNode, useState } from 'react';
+import type { Approval } from '../../turns/events.ts';
+import { useApi } from '../api/queries.ts';
+import { ThreadLink } from '../chat/thread-link.tsx';
+import { Button } from '../ui/button.tsx';
+import { Page, Section } from '../ui/page.tsx';
+import { Empty, Loaded } from '../ui/states.tsx';
+import { Status } from '../ui/status.tsx';
+import { type Column, Table } from '../ui/table.tsx';
+import { Time } from '../ui/time.tsx';
+import { ApprovalCard, KINDS } from './approval-card.tsx';
+import { notificationPermission } from './notifications.ts';
+
+const COLUMNS: Column<Approval>[] = [
+  {
+    title: 'Request',
+    kind: 'main',
+    cell: ({ title, threadId, status, answer }) => (
+      <>
+        <span className="two-lines">{threadId ? <ThreadLink id={threadId}>{title}</ThreadLink> : title}</span>
+        {status === 'answered' && <small>{answer}</small>}
+      </>
+    ),
+  },
+  { title: 'Kind', cell: ({ kind }) => KINDS[kind].label },
+  { title: 'Outcome', cell: ({ status }) => <Status of={status} /> },
+  { title: 'By', cell: ({ decidedBy }) => decidedBy },
+  { title: 'When', cell: ({ decidedAt }) => <Time at={decidedAt} /> },
+];
+
+function NotifyButton(): ReactNode {
+  const [permission, setPermission] = useState(notificationPermission);
+  if (permission === 'denied') return <small className="wide-only">This browser blocks notifications</small>;
+  return (
+    permission === 'default' && (
+      <Button icon={Bell} onClick={async () => setPermission(await Notification.requestPermission())}>
+        Notify me
+      </Button>
+    )
+  );
+}
+
+export default function Inbox(): ReactNode {
+  const pending = useApi('approvals_list', {});
+  const recent = useApi('approvals_list', { all: true, limit: 50 }).data?.approvals ?? [];
+  const decided = recent.filter(({ status }) => status !== 'pending');
+  return (
+    <Page title="Inbox" actions={<NotifyButton />}>
+      <Loaded query={pending}>
+        {({ approvals }) =>
+          approvals.length === 0 ? (
+            <Empty icon={InboxIcon} title="Nothing is waiting for you">
+              Permission requests, questions and workflow gates from every thread arrive here.
+            </Empty>
+          ) : (
+            // Oldest first, so that a new request never moves a button under the pointer.
+            approvals.toReversed().map((approval) => (
+              <ApprovalCard key={approval.id} approval={approval}>
+                {approval.owner !== 'operator' && <span>for {approval.owner}</span>}
+                <ThreadLink id={approval.threadId} />
+              </ApprovalCard>
+            ))
+          )
+        }
+      </Loaded>
+      {decided.length > 0 && (
+        <Section title="Decided lately">
+          <Table label="Decided requests" rows={decided} keyOf={({ id }) => id} columns={COLUMNS} />
+        </Section>
+      )}
+    </Page>
+  );
+}

@@ -1,0 +1,77 @@
+import { lazy, type ReactNode, Suspense, useEffect } from 'react';
+import { useLocation } from 'wouter';
+import { token } from '../api/client.ts';
+import { connected, useLiveUpdates } from '../api/live.ts';
+import { queryClient, useApi } from '../api/queries.ts';
+import { notifyOfApproval } from '../inbox/notifications.ts';
+import { useStore } from '../store.ts';
+import { AskedDialog } from '../ui/ask.tsx';
+import { Modal } from '../ui/modal.tsx';
+import { drawerOpen, pageTitle } from '../ui/page.tsx';
+import { Boundary, Loading, Problem } from '../ui/states.tsx';
+import { Toasts } from '../ui/toast.tsx';
+import { Routes } from './routes.tsx';
+import { paletteOpen, useShortcuts } from './shortcuts.ts';
+import { Sidebar } from './sidebar.tsx';
+import { SignIn, useLinkCode } from './sign-in.tsx';
+
+const Palette = lazy(() => import('./palette.tsx'));
+
+function Title(): null {
+  const waiting = useApi('approvals_list', {}).data?.approvals.length;
+  const name = useApi('settings_get', {}).data?.name ?? 'Whelk';
+  const page = useStore(pageTitle);
+  useEffect(() => {
+    document.title = `${waiting ? `(${waiting}) ` : ''}${page} · ${name}`;
+  }, [waiting, page, name]);
+  return null;
+}
+
+function Warnings(): ReactNode {
+  const problem = useApi('settings_get', {}).data?.configProblem;
+  if (!useStore(connected)) return <Problem>Whelk cannot be reached. Reconnecting…</Problem>;
+  return problem && <Problem>The config file has an error, so the one before it is still in force. {problem}</Problem>;
+}
+
+function Frame(): ReactNode {
+  const [path] = useLocation();
+  useLiveUpdates(notifyOfApproval);
+  useShortcuts();
+  return (
+    <div className="frame">
+      <a className="skip-link button primary" href="#main">
+        Skip to the page
+      </a>
+      <Sidebar />
+      <main id="main" tabIndex={-1}>
+        <Warnings />
+        <Boundary resetKey={path}>
+          <Suspense fallback={<Loading />}>
+            <Routes />
+          </Suspense>
+        </Boundary>
+      </main>
+      {useStore(drawerOpen) && (
+        <Modal label="Sidebar" className="drawer" onClose={() => drawerOpen.set(false)}>
+          <Sidebar />
+        </Modal>
+      )}
+      <Boundary>
+        <Suspense>{useStore(paletteOpen) && <Palette />}</Suspense>
+      </Boundary>
+      <AskedDialog />
+      <Toasts />
+      <Title />
+    </div>
+  );
+}
+
+export function App(): ReactNode {
+  const isSignedIn = useStore(token) !== null;
+  const link = useLinkCode();
+  useEffect(() => {
+    if (!isSignedIn) queryClient.clear();
+  }, [isSignedIn]);
+  if (link.isPending) return <Loading />;
+  return isSignedIn ? <Frame /> : <SignIn linkProblem={link.problem} />;
+}

@@ -1,0 +1,50 @@
+import { Check, Copy, LoaderCircle, type LucideIcon } from 'lucide-react';
+import { type ComponentProps, type ReactNode, useState } from 'react';
+import { attempt } from '../api/queries.ts';
+
+interface Props extends Omit<ComponentProps<'button'>, 'onClick'> {
+  icon?: LucideIcon;
+  /** Names a button that shows only its icon. */
+  label?: string;
+  look?: 'primary' | 'plain' | 'quiet' | 'danger';
+  /** While a returned promise is pending, the button is busy. A failure is shown as a toast. */
+  onClick?: () => unknown;
+  busy?: boolean;
+}
+
+export function Button({ icon, label, look, onClick, busy, children, className = '', ...rest }: Props): ReactNode {
+  const [working, setWorking] = useState(false);
+  const isBusy = busy || working;
+  const Icon = isBusy && icon ? LoaderCircle : icon;
+  const run = async (): Promise<void> => {
+    if (isBusy || !onClick) return;
+    setWorking(true);
+    await attempt(onClick);
+    setWorking(false);
+  };
+  return (
+    <button
+      type="button"
+      className={`button ${look ?? (children ? 'plain' : 'quiet')} ${children ? '' : 'icon-only'} ${className}`}
+      aria-label={label}
+      title={label}
+      aria-busy={isBusy}
+      onClick={run}
+      {...rest}
+    >
+      {Icon && <Icon />}
+      {children}
+    </button>
+  );
+}
+
+export function CopyButton({ text, label }: { text: string; label: string }): ReactNode {
+  const [copied, setCopied] = useState(false);
+  const copy = async (): Promise<void> => {
+    if (!isSecureContext) throw new Error('Browsers allow copying only over https or on localhost.');
+    await navigator.clipboard.writeText(text);
+    setCopied(true);
+    setTimeout(() => setCopied(false), 1500);
+  };
+  return <Button icon={copied ? Check : Copy} label={copied ? 'Copied' : label} onClick={copy} />;
+}

@@ -1,0 +1,48 @@
+import { X } from 'lucide-react';
+import { type ReactNode, useEffect, useRef } from 'react';
+import { Button } from './button.tsx';
+
+interface Props {
+  label: string;
+  className?: string;
+  /** A stray click outside must not throw away what it holds. */
+  holdsInput?: boolean;
+  onClose(): void;
+  children: ReactNode;
+}
+
+/** The browser's own dialog, which traps focus, closes on Escape, and gives focus back. */
+export function Modal({ label, className = '', holdsInput, onClose, children }: Props): ReactNode {
+  const dialog = useRef<HTMLDialogElement>(null);
+  useEffect(() => {
+    const opener = document.activeElement;
+    dialog.current?.showModal();
+    return () => {
+      if (opener instanceof HTMLElement && document.activeElement === document.body) opener.focus();
+    };
+  }, []);
+  return (
+    <dialog
+      ref={dialog}
+      className={`modal ${className}`}
+      aria-label={label}
+      closedby={holdsInput ? 'closerequest' : 'any'}
+      onClose={onClose}
+    >
+      {children}
+    </dialog>
+  );
+}
+
+/** One record's details, over the list that holds it. */
+export function Sheet({ label, onClose, children }: Pick<Props, 'label' | 'onClose' | 'children'>): ReactNode {
+  return (
+    <Modal label={label} className="sheet" onClose={onClose}>
+      <div className="row between">
+        <h2>{label}</h2>
+        <Button icon={X} label="Close" onClick={onClose} />
+      </div>
+      {children}
+    </Modal>
+  );
+}

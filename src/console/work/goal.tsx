@@ -1,0 +1,96 @@
+import { Pause, Play } from 'lucide-react';
+import type { ReactNode } from 'react';
+import type { GoalDetail } from '../../features/goals/types.ts';
+import { change, useApi } from '../api/queries.ts';
+import { ThreadLink } from '../chat/thread-link.tsx';
+import { ask } from '../ui/ask.tsx';
+import { Button } from '../ui/button.tsx';
+import { Page, Section } from '../ui/page.tsx';
+import { PlainText } from '../ui/plain-text.tsx';
+import { RichText } from '../ui/rich-text.tsx';
+import { Loaded } from '../ui/states.tsx';
+import { Status } from '../ui/status.tsx';
+import { Facts } from '../ui/table.tsx';
+import { Time } from '../ui/time.tsx';
+
+function Actions({ id, status }: GoalDetail): ReactNode {
+  if (status !== 'active' && status !== 'paused') return null;
+  const cancel = (): void =>
+    ask({
+      title: 'End this goal?',
+      body: 'It cannot be resumed.',
+      action: 'End it',
+      danger: true,
+      run: () => change('goals_cancel', { id }),
+    });
+  const isActive = status === 'active';
+  return (
+    <>
+      <Button icon={isActive ? Pause : Play} onClick={() => change(isActive ? 'goals_pause' : 'goals_resume', { id })}>
+        {isActive ? 'Pause' : 'Resume'}
+      </Button>
+      <Button onClick={cancel}>End</Button>
+    </>
+  );
+}
+
+function Details(goal: GoalDetail): ReactNode {
+  const { condition, reason, verifier, iterations, plan } = goal;
+  const checkedBy =
+    typeof verifier === 'string'
+      ? verifier
+      : Object.entries(verifier)
+          .map(([key, value]) => `${key}: ${typeof value === 'string' ? value : JSON.stringify(value)}`)
+          .join(', ');
+  return (
+    <>
+      <p className="lead as-written">{condition}</p>
+      {reason && <p className="muted">{reason}</p>}
+      <Facts
+        of={{
+          Verifier: <code>{checkedBy}</code>,
+          Iterations: `${goal.iterationCount} of ${goal.maxIterations}`,
+          Caller: goal.owner,
+          Set: <Time at={goal.createdAt} />,
+          Thread: <ThreadLink id={goal.threadId} />,
+        }}
+      />
+      {plan && (
+        <Section title="The agent's plan">
+          <RichText text={plan} />
+        </Section>
+      )}
+      <Section title="Iterations" note={iterations.length === 0 && 'Nothing has been verified yet.'}>
+        <ol className="timeline">
+          {iterations.toReversed().map(({ number, met, evidence, runtime, at }) => (
+            <li key={number} data-tone={met ? 'good' : 'bad'}>
+              <div className="row wrap">
+                <strong>Iteration {number}</strong>
+                <Status of={met ? 'met' : 'unmet'} />
+                <p className="meta">
+                  <span>{runtime}</span>
+                  <Time at={at} />
+                </p>
+              </div>
+              <PlainText of={evidence} />
+            </li>
+          ))}
+        </ol>
+      </Section>
+    </>
+  );
+}
+
+export default function Goal({ id }: { id: string }): ReactNode {
+  const goal = useApi('goals_get', { id });
+  return (
+    <Page
+      title="Goal"
+      parent={{ label: 'Goals', href: '/work/goals' }}
+      badges={goal.data && <Status of={goal.data.status} />}
+      actions={goal.data && <Actions {...goal.data} />}
+    >
+      <Loaded query={goal}>{(data) => <Details {...data} />}</Loaded>
+    </Page>
+  );
+}
