@@ -11,6 +11,8 @@ export interface Place {
   cwd: string;
   /** Set when the operator chose `cwd`. Otherwise the process may use all of its caller's workspaces. */
   chosenDirectory: SessionSpec['chosenDirectory'];
+  /** The commands and arguments of the outside MCP servers that it will start, whose files it must be able to read. */
+  servers: string[];
 }
 
 export function confinementOf({ config }: BrainHost, { owner, access, cwd, chosenDirectory }: Place): Confinement {
@@ -27,9 +29,16 @@ export function confinementOf({ config }: BrainHost, { owner, access, cwd, chose
 export function placeOf(
   { config }: BrainHost,
   agent: Agent,
-  { owner, access, chosenDirectory }: Pick<SessionSpec, 'owner' | 'access'> & Partial<SessionSpec>,
+  { owner, access, chosenDirectory, mcpServers = {} }: Pick<SessionSpec, 'owner' | 'access'> & Partial<SessionSpec>,
   workspace: string,
 ): Place {
   const isShared = !chosenDirectory && sessionsPerProcess(agent) > 1;
-  return { owner, access, chosenDirectory, cwd: isShared ? workspaceRoot(config.current.data_dir, owner) : workspace };
+  const servers = Object.values(mcpServers).flatMap(({ command, args }) => (command ? [command, ...args] : []));
+  return {
+    owner,
+    access,
+    chosenDirectory,
+    servers,
+    cwd: isShared ? workspaceRoot(config.current.data_dir, owner) : workspace,
+  };
 }

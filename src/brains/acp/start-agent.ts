@@ -53,7 +53,7 @@ export function startAgent(
   const args = [...mapArgs(location.args.map(anchor)), ...(preset.extraArgs?.(purpose) ?? [])];
   const confinement = confinementOf(host, place);
   confinement.writable.push(home, ...agent.config.writable.map((path) => resolveFrom(config.dir, path)));
-  const named = [location.command, ...location.args.map(anchor), ...Object.values(given)];
+  const named = [location.command, ...location.args.map(anchor), ...Object.values(given), ...place.servers];
   const command = sandbox.wrap({ command: location.command, args }, { ...confinement, named });
 
   const login = usesGivenHome ? [] : (agent.config.login ?? preset.login ?? []);
