@@ -107,7 +107,7 @@ export async function startMockModel() {
     }
     const calls = (reply.calls ?? []).map(({ name, input = {} }) => ({
       id: `call_${++callCount}`,
-      name: request.tools.find((tool) => tool === name) ?? request.tools.find((tool) => tool.endsWith(name)) ?? name,
+      name: request.tools.filter((tool) => tool.endsWith(name)).sort((a, b) => a.length - b.length)[0] ?? name,
       input,
     }));
     await wire.write(response, request, {
