@@ -18,6 +18,15 @@ const BUNDLED = [
   'zod',
 ];
 
+/** Plugins are given the whole of zod. Bundled, that would keep every start from shedding the three quarters it never uses. */
+const zodForPlugins = {
+  name: 'zod-for-plugins',
+  setup: (bundler) =>
+    bundler.onResolve({ filter: /^zod$/ }, ({ importer }) =>
+      importer.endsWith('plugin.main.ts') ? { external: true } : undefined,
+    ),
+};
+
 const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
 const programs = readdirSync('src', { recursive: true }).filter((path) => path.endsWith('.main.ts'));
 
@@ -32,6 +41,7 @@ await build({
   platform: 'node',
   target: 'node22',
   external: Object.keys(dependencies).filter((name) => !BUNDLED.includes(name)),
+  plugins: [zodForPlugins],
   // Bundled CommonJS packages call `require`.
   banner: {
     js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",

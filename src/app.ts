@@ -14,6 +14,7 @@ import { Sandbox } from './sandbox/sandbox.ts';
 import { coreMigrations } from './store/core-migrations.ts';
 import { type Migration, migrate } from './store/migrate.ts';
 import { openStore } from './store/open.ts';
+import { Tickets } from './tickets/tickets.ts';
 import { Approvals } from './turns/approvals.ts';
 import { TurnFailure } from './turns/brain.ts';
 import { Bus } from './turns/bus.ts';
@@ -107,6 +108,7 @@ export async function buildApp({ config, operatorTokens, isServer }: AppOptions)
     turns,
     threads: new Threads(core, turns),
     outbox: new Outbox(core),
+    tickets: new Tickets(core, turns, { isServer, stopping: stopper.signal }),
     sandbox,
     mounts,
     isServer,

@@ -2,6 +2,7 @@ import type { FastifyInstance } from 'fastify';
 import type { Outbox } from './outbox/outbox.ts';
 import type { Sandbox } from './sandbox/sandbox.ts';
 import type { Migration } from './store/migrate.ts';
+import type { Tickets } from './tickets/tickets.ts';
 import type { Core } from './turns/core.ts';
 import type { Hooks, SlashCommand, Verifier } from './turns/hooks.ts';
 import type { Mounts } from './turns/mounts.ts';
@@ -18,6 +19,7 @@ export interface Whelk extends Core {
   sandbox: Sandbox;
   mounts: Mounts;
   outbox: Outbox;
+  tickets: Tickets;
   /** False while one command, such as `whelk send`, runs Whelk in its own process. Nothing unattended starts then. */
   isServer: boolean;
   /** Aborts when shutdown begins. Work cut off after that should stay stored as unfinished. */

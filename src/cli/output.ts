@@ -72,3 +72,8 @@ export function commaList(text: string): string[] {
 export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }
+
+/** A listing, and under it whatever is missing from it. */
+export function withProblems(listing: string, problems: string[]): string {
+  return problems.length > 0 ? `${listing}\n\nNot loaded:\n${problems.join('\n')}` : listing;
+}

@@ -13,6 +13,7 @@ export const coreMigrations: Migration[] = [
       id text primary key, owner text not null, thread_id text not null references threads (id) on delete cascade,
       thread_key text not null, seq integer not null, message_id text not null, status text not null,
       runtime text, input_tokens bigint, output_tokens bigint, cached_tokens bigint, cost_usd double precision,
+      child_cost_usd double precision,
       node text, created_at bigint not null, started_at bigint, finished_at bigint, updated_at bigint not null,
       options text not null, error text, parts text not null, answer text not null,
       unique (owner, message_id), unique (thread_id, seq))`,

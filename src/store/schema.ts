@@ -37,6 +37,7 @@ export interface TurnRow {
   output_tokens: number | null;
   cached_tokens: number | null;
   cost_usd: number | null;
+  child_cost_usd: number | null;
   node: string | null;
   created_at: number;
   started_at: number | null;

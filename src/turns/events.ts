@@ -16,6 +16,8 @@ export interface Usage {
   /** The part of the input that came from the provider's cache. */
   cachedTokens?: number;
   costUsd?: number;
+  /** What its subagents and workflow steps cost. Their own turns are charged for that, so it counts only as evidence. */
+  childCostUsd?: number;
 }
 
 export type ToolKind = 'read' | 'edit' | 'execute' | 'fetch' | 'other';
@@ -118,7 +120,7 @@ export function joinChunks(events: readonly TurnEvent[]): TurnEvent[] {
 
 export function addUsage(total: Usage, more: Usage): Usage {
   const sum = { ...total };
-  for (const key of ['inputTokens', 'outputTokens', 'cachedTokens', 'costUsd'] as const) {
+  for (const key of ['inputTokens', 'outputTokens', 'cachedTokens', 'costUsd', 'childCostUsd'] as const) {
     if (more[key] !== undefined) sum[key] = (sum[key] ?? 0) + more[key];
   }
   return sum;

@@ -47,6 +47,7 @@ export async function writeTurn(trx: Db, turn: Turn, node: string | null): Promi
       output_tokens: turn.usage.outputTokens ?? null,
       cached_tokens: turn.usage.cachedTokens ?? null,
       cost_usd: turn.usage.costUsd ?? null,
+      child_cost_usd: turn.usage.childCostUsd ?? null,
       finished_at: turn.finishedAt,
       updated_at: turn.updatedAt,
     })

@@ -45,6 +45,11 @@ export type ApiOf<Each extends Operation> = {
   [One in Each as One['name']]: { input: z.input<One['input']>; output: Awaited<ReturnType<One['run']>> };
 };
 
+/** How records such as beads and notes name who made a call. */
+export function authorOf({ thread, caller }: CallContext): string {
+  return thread ? `thread:${thread.key}` : caller.name;
+}
+
 export function operation<const Name extends string, Input extends z.ZodType, Output>(
   definition: Operation<Name, Input, Output>,
 ): Operation<Name, Input, Output> {
@@ -62,9 +67,17 @@ export class Operations {
     this.extensions = extensions;
   }
 
+  /** Throws if `add` would. A plugin in plain JavaScript has no compiler to tell it these things. */
+  checkNew({ name, description, input, who, run }: Operation): void {
+    if (this.byName.has(name)) throw new Error(`There is an operation "${name}" already.`);
+    if (!/^[a-z][a-z0-9_]{0,47}$/.test(name ?? '')) throw new Error(`"${name}" must be in snake_case.`);
+    if (description && input instanceof z.ZodType && typeof run === 'function' && ['tool', 'operator'].includes(who))
+      return;
+    throw new Error(`${name} needs a description, a zod input, who ("tool" or "operator") and run.`);
+  }
+
   add(added: Operation): void {
-    if (this.byName.has(added.name)) throw new Error(`There is an operation "${added.name}" already.`);
-    if (!/^[a-z][a-z0-9_]{0,47}$/.test(added.name)) throw new Error(`"${added.name}" must be in snake_case.`);
+    this.checkNew(added);
     this.byName.set(added.name, added);
     this.matches.clear();
   }

@@ -7,7 +7,7 @@ import type { ContextItem } from './events.ts';
 import type { ActiveTurn } from './hooks.ts';
 import { readPersona } from './persona.ts';
 import { leastAccess } from './rights.ts';
-import type { ThreadSettings } from './thread.ts';
+import type { Thread, ThreadSettings } from './thread.ts';
 import { createToolbox } from './toolbox.ts';
 
 const FRAMING =
@@ -23,6 +23,19 @@ export interface Profile extends SessionProfile {
 /** The tools of a caller outside any brain: over the API or `/mcp`. */
 export function toolsOf({ operations, config }: Pick<Core, 'operations' | 'config'>, caller: Caller): string[] {
   return operations.toolsMatching(caller.tools ?? config.current.operator_mcp.tools);
+}
+
+/** The outside MCP servers that a caller is granted, whoever offers them. */
+export function serversOf(
+  { extensions }: Pick<Core, 'extensions'>,
+  caller: Caller,
+  thread?: Thread,
+): SessionProfile['mcpServers'] {
+  const offered = extensions.hooks.mcpServers.flatMap((hook) => Object.entries(hook(caller, thread)));
+  const wanted = thread?.settings.mcpServers ?? ['*'];
+  return Object.fromEntries(
+    offered.filter(([name]) => matchesAny(name, caller.mcp_servers) && matchesAny(name, wanted)),
+  );
 }
 
 function toolNamesFor(core: Core, brain: Brain, caller: Caller, settings: ThreadSettings): string[] {
@@ -50,16 +63,14 @@ export function profileOf(core: Core, brain: Brain, caller: Caller, active?: Act
   const settings = active?.thread.settings ?? {};
   const toolNames = toolNamesFor(core, brain, caller, settings);
   const sections = prefixSections(core, caller, settings, toolNames);
-  const mountsServers = brain.toolPatterns && !settings.bare && settings.tools?.length !== 0;
+  const mountsServers = brain.toolPatterns && !settings.bare && (settings.mcpServers ?? settings.tools)?.length !== 0;
   return {
     owner: caller.name,
     access: leastAccess(caller.access, settings.access),
     prefix: sections.map(({ text }) => text).join('\n\n'),
     sections,
     toolNames,
-    mcpServers: mountsServers
-      ? Object.assign({}, ...core.extensions.hooks.mcpServers.map((hook) => hook(caller, active?.thread)))
-      : {},
+    mcpServers: mountsServers ? serversOf(core, caller, active?.thread) : {},
     tools: createToolbox(core.operations, toolNames, () => {
       if (active?.turn.finishedAt !== null) throw new WhelkError('forbidden', 'Tools work only during a turn.');
       const { caller: now, thread, signal } = active;

@@ -88,6 +88,7 @@ export async function enqueue(
     output_tokens: null,
     cached_tokens: null,
     cost_usd: null,
+    child_cost_usd: null,
     node: starts ? node : null,
     created_at: thread.updated_at,
     started_at: starts ? thread.updated_at : null,

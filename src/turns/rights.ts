@@ -42,13 +42,15 @@ export function inPerson(context: CallContext): boolean {
 export function inheritedSettings(context: CallContext): ThreadSettings {
   if (context.settings) return context.settings;
   const { active } = context;
-  const { incognito, access, permissions, labels, depth = 0 } = context.thread?.settings ?? {};
+  const isToolClient = context.via === 'mcp' && context.caller.isOperator;
+  const { incognito, access, mcpServers, permissions, labels, depth = 0 } = context.thread?.settings ?? {};
   return {
     incognito,
     labels: active ? labelsOf(active.turn, active.thread) : labels,
     permissions,
     // A client that was given tools alone must not gain a shell by starting a thread.
-    access: context.via === 'mcp' && context.caller.isOperator ? 'tools' : access,
+    access: isToolClient ? 'tools' : access,
+    mcpServers: isToolClient ? [] : mcpServers,
     tools: context.tools && [...context.tools],
     depth: context.thread ? depth + 1 : 0,
   };

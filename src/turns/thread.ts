@@ -16,6 +16,8 @@ export interface ThreadSettings {
   /** Whelk's own errand, such as extraction or judging: no features add context, and it is not listed. */
   bare?: boolean;
   tools?: string[];
+  /** Patterns of the outside MCP servers that it gets, among those that its owner is granted. */
+  mcpServers?: string[];
   access?: Access;
   permissions?: Partial<Permissions>;
   /** Present when the operator chose the workspace. The lists are more paths that the sandbox opens. */

@@ -72,7 +72,7 @@ export interface Evidence {
   agent_id: string;
   llm_backend: string | null;
   latency_ms: number;
-  /** US dollars; null where the brain reported none. */
+  /** US dollars, with what its children cost; null where no brain reported any. */
   token_cost: number | null;
   status: 'complete' | 'partial' | 'failed';
 }
@@ -81,12 +81,17 @@ export function labelsOf(turn: Turn, thread: Thread): Labels {
   return { ...thread.settings.labels, ...turn.options.labels };
 }
 
+/** The sum of the costs that were reported, if any was. */
+export function totalCost(costs: (number | null | undefined)[]): number | null {
+  return costs.reduce<number | null>((sum, cost) => (typeof cost === 'number' ? (sum ?? 0) + cost : sum), null);
+}
+
 export function evidenceOf(turn: Turn, agentName: string): Evidence {
   return {
     agent_id: agentName,
     llm_backend: turn.runtime,
     latency_ms: (turn.finishedAt ?? Date.now()) - turn.createdAt,
-    token_cost: turn.usage.costUsd ?? null,
+    token_cost: totalCost([turn.usage.costUsd, turn.usage.childCostUsd]),
     status: turn.status === 'completed' ? 'complete' : turn.answer ? 'partial' : 'failed',
   };
 }
@@ -110,6 +115,7 @@ export function toTurn(row: TurnRow): Turn {
       outputTokens: row.output_tokens ?? undefined,
       cachedTokens: row.cached_tokens ?? undefined,
       costUsd: row.cost_usd ?? undefined,
+      childCostUsd: row.child_cost_usd ?? undefined,
     },
     createdAt: row.created_at,
     startedAt: row.started_at,

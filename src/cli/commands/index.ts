@@ -14,12 +14,14 @@ import { addInit } from './init.ts';
 import { addLoop } from './loop.ts';
 import { addMemory } from './memory.ts';
 import { addNotes } from './notes.ts';
+import { addPlugins } from './plugins.ts';
 import { addProjects } from './projects.ts';
 import { addRun } from './run.ts';
 import { addSchedules } from './schedules.ts';
 import { addSend } from './send.ts';
 import { addServe } from './serve.ts';
 import { addSessions } from './sessions.ts';
+import { addSoul } from './soul.ts';
 import { addThreads } from './threads.ts';
 import { addToken } from './token.ts';
 import { addUsage } from './usage.ts';
@@ -43,7 +45,9 @@ export const commandGroups: ((program: Command) => void)[] = [
   addMemory,
   addBeads,
   addNotes,
+  addSoul,
   addWorkflows,
+  addPlugins,
   addSchedules,
   addGoals,
   addUsage,

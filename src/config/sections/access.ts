@@ -27,6 +27,7 @@ export const limits = section({
   output_chars: positive.default(32 * 1024 * 1024).describe('Most that one turn may produce, tool output included'),
   queue: positive.default(100).describe('Unfinished turns in one thread'),
   open_turns: positive.default(500).describe('Unfinished turns of one caller other than the operator'),
+  children: positive.default(8).describe('Unfinished subagent tasks of one thread, and likewise its workflow runs'),
   depth: positive
     .default(3)
     .describe('Subagents, delegates and other agents between a turn and whoever started it all'),

@@ -1,3 +1,43 @@
-import type { Plugin } from '../../plugin.ts';
+import * as z from 'zod';
+import type { Plugin, Whelk } from '../../plugin.ts';
+import { ticketMigrations } from '../../tickets/table.ts';
+import type { Ticket } from '../../tickets/ticket.ts';
+import { carryCost } from '../../tickets/wake.ts';
+import { operation } from '../../turns/operations.ts';
+import { nextRound } from './next-round.ts';
+import { withinPatience } from './patience.ts';
 
-export const longCalls: Plugin = { name: 'long-calls', setup() {} };
+/** Under the 60 s after which official MCP clients give up. */
+const WAIT_MS = 50_000;
+
+export function ticketOperations({ tickets }: Whelk) {
+  return [
+    operation({
+      name: 'task_result',
+      description: 'Get the result of a background task or ticket, waiting a while for it.',
+      who: 'tool',
+      input: z.strictObject({ id: z.string().trim(), wait: z.boolean().default(true) }),
+      run: ({ id, wait }, context): Promise<Ticket> =>
+        tickets.read(id, context, wait ? Math.min(WAIT_MS, context.patienceMs ?? WAIT_MS) : 0),
+    }),
+  ];
+}
+
+export const longCalls: Plugin = {
+  name: 'long-calls',
+  migrations: ticketMigrations,
+  setup(whelk) {
+    const { tickets } = whelk;
+    whelk.addOperations(ticketOperations(whelk));
+    whelk.on('call', (call, next) => {
+      const { patienceMs, active, tools } = call.context;
+      // A client with no thread and no way to redeem a ticket is better off waiting.
+      const canRedeem = call.operation.name !== 'task_result' && (active || tools?.includes('task_result'));
+      return patienceMs !== undefined && canRedeem ? withinPatience(whelk, call, next, patienceMs) : next();
+    });
+    whelk.on('review', (active) => (tickets.heldBy(active.turn.id).length > 0 ? nextRound(whelk, active) : undefined));
+    whelk.on('event', (active, { type }) => void (type === 'attempt' && carryCost(active)));
+    whelk.on('finished', ({ id }) => tickets.abandon(id));
+    whelk.onRecover(() => tickets.recover());
+  },
+};

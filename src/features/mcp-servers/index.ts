@@ -1,3 +1,49 @@
-import type { Plugin } from '../../plugin.ts';
+import * as z from 'zod';
+import { locateServers } from '../../config/sections/tools.ts';
+import type { Plugin, Whelk } from '../../plugin.ts';
+import { operation } from '../../turns/operations.ts';
+import { serversOf } from '../../turns/profile.ts';
 
-export const mcpServers: Plugin = { name: 'mcp-servers', setup() {} };
+export interface McpServerSummary {
+  name: string;
+  transport: 'stdio' | 'http';
+  /** The program, or the host. Arguments, paths and headers may hold keys. */
+  target: string;
+  /** Whose threads get it. */
+  callers: string[];
+}
+
+export function mcpServerOperations(whelk: Whelk) {
+  return [
+    operation({
+      name: 'mcp_servers_list',
+      description: 'The outside MCP servers of the config and of plugins, and the callers who are granted each.',
+      who: 'operator',
+      input: z.strictObject({}),
+      run(_input, context): { servers: McpServerSummary[] } {
+        const callers = whelk.callers.list();
+        const servers = Object.entries(serversOf(whelk, context.caller)).map(([name, { command, url }]) => ({
+          name,
+          transport: url ? ('http' as const) : ('stdio' as const),
+          target: url ? new URL(url).host : String(command),
+          callers: callers.filter((caller) => name in serversOf(whelk, caller)).map((caller) => caller.name),
+        }));
+        return { servers };
+      },
+    }),
+  ];
+}
+
+/** Offers the configured servers. The pipeline gives each thread those that its owner is granted. */
+export const mcpServers: Plugin = {
+  name: 'mcp-servers',
+  setup(whelk) {
+    const { config } = whelk;
+    let servers = locateServers(config.dir, config.current.mcp_servers);
+    config.onChange(({ mcp_servers }) => {
+      servers = locateServers(config.dir, mcp_servers);
+    });
+    whelk.on('mcpServers', () => servers);
+    whelk.addOperations(mcpServerOperations(whelk));
+  },
+};

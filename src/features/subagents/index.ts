@@ -1,3 +1,50 @@
-import type { Plugin } from '../../plugin.ts';
+import * as z from 'zod';
+import type { Plugin, Whelk } from '../../plugin.ts';
+import { addIndex } from '../../soul/index-section.ts';
+import { type Subagent, subagentsOf } from '../../soul/subagents.ts';
+import type { Ticket } from '../../tickets/ticket.ts';
+import { operation } from '../../turns/operations.ts';
+import { type TaskResult, Tasks } from './tasks.ts';
 
-export const subagents: Plugin = { name: 'subagents', setup() {} };
+export function subagentOperations(whelk: Whelk, tasks: Tasks) {
+  return [
+    operation({
+      name: 'task',
+      description: 'Hand work to a subagent. It sees only `prompt`. Calls made together run in parallel.',
+      who: 'tool',
+      input: z.strictObject({
+        description: z.string().trim().min(1).max(1000),
+        prompt: z.string().trim().min(1),
+        subagent_type: z.string().trim().optional(),
+        run_in_background: z.boolean().optional(),
+      }),
+      run: ({ run_in_background, ...task }, context): Promise<TaskResult | Ticket> =>
+        run_in_background ? tasks.runInBackground(task, context) : tasks.run(task, context),
+    }),
+    operation({
+      name: 'subagents_list',
+      description: 'The subagents in the soul, and the problems of those that did not load.',
+      who: 'operator',
+      input: z.strictObject({}),
+      run(): { subagents: Subagent[]; problems: string[] } {
+        const { items, problems } = subagentsOf(whelk).fresh();
+        return { subagents: items, problems };
+      },
+    }),
+  ];
+}
+
+export const subagents: Plugin = {
+  name: 'subagents',
+  setup(whelk) {
+    whelk.addOperations(subagentOperations(whelk, new Tasks(whelk)));
+    addIndex(whelk, subagentsOf(whelk), {
+      key: 'subagents',
+      heading: (tools) =>
+        tools.includes('task') || tools.includes('run_workflow')
+          ? 'Your subagents, for a task or a workflow step. Without one, a copy of you does the work.'
+          : undefined,
+      line: ({ name, description }) => `${name}: ${description}`,
+    });
+  },
+};

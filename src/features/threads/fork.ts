@@ -7,7 +7,7 @@ import { newThreadRow } from '../../turns/queue.ts';
 import { type Thread, type ThreadSettings, toThread } from '../../turns/thread.ts';
 
 /** Nothing was spent on a copy. */
-const NO_USAGE = { input_tokens: null, output_tokens: null, cached_tokens: null, cost_usd: null };
+const NO_USAGE = { input_tokens: null, output_tokens: null, cached_tokens: null, cost_usd: null, child_cost_usd: null };
 
 /** Another caller's words must not gain the operator's shell or tools by being copied. */
 function settingsOfFork({ owner, settings }: Thread): ThreadSettings {

@@ -1,0 +1,21 @@
+import type { Whelk } from '../../plugin.ts';
+import { unlessAborted } from '../../signals.ts';
+import { reportOf } from '../../tickets/ticket.ts';
+import type { ActiveTurn } from '../../turns/hooks.ts';
+import { Watchdog } from '../../turns/watchdog.ts';
+
+/** Holds a turn open until its tickets are done, under the limit of any running tool, and words their results. */
+export async function nextRound({ tickets, config }: Whelk, active: ActiveTurn): Promise<string | undefined> {
+  const watchdog = new Watchdog(
+    config.current.timeouts,
+    () => active.turn.status === 'waiting',
+    (failure) => active.stop(failure),
+  );
+  watchdog.saw({ type: 'tool', id: 'tickets', status: 'running' });
+  const done = Promise.all(tickets.heldBy(active.turn.id).map((held) => held.done));
+  const rows = await unlessAborted(done, active.signal).finally(() => watchdog.stop());
+  const reports: string[] = [];
+  for (const row of rows) if (row && (await tickets.collect(row, active))) reports.push(reportOf(row));
+  if (reports.length === 0) return undefined;
+  return `${reports.join('\n\n')}\nGo on with the request. Your next reply replaces your last, so answer in full.`;
+}

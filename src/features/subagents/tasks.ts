@@ -1,0 +1,107 @@
+import { WhelkError } from '../../errors.ts';
+import type { Whelk } from '../../plugin.ts';
+import { roleNamed } from '../../soul/subagents.ts';
+import { clip } from '../../text.ts';
+import type { Ticket } from '../../tickets/ticket.ts';
+import type { Outcome } from '../../tickets/tickets.ts';
+import { TurnFailure } from '../../turns/brain.ts';
+import { childSettings, followChild, inRole, oneAtATime, rollUpCost } from '../../turns/children.ts';
+import type { ActiveTurn } from '../../turns/hooks.ts';
+import type { CallContext } from '../../turns/operations.ts';
+import { type Evidence, evidenceOf, type Turn } from '../../turns/turn.ts';
+
+const KIND = 'task';
+
+export interface Task {
+  description: string;
+  prompt: string;
+  subagent_type?: string;
+}
+
+export interface TaskResult {
+  /** The child's turn. */
+  id: string;
+  status: 'completed';
+  answer: string;
+  evidence: Evidence;
+}
+
+/** A task is the one turn of a child thread. */
+export class Tasks {
+  private readonly whelk: Whelk;
+  private readonly inLine = oneAtATime();
+
+  constructor(whelk: Whelk) {
+    this.whelk = whelk;
+    whelk.tickets.define(KIND, (id, parent) => this.outcomeOf(id, parent));
+  }
+
+  async run(task: Task, context: CallContext): Promise<TaskResult> {
+    const { signal, active } = context;
+    const { id } = await this.start(task, context);
+    const cancel = (): void => this.cancel(id);
+    if (signal.aborted) cancel();
+    signal.addEventListener('abort', cancel);
+    const { result, error, costUsd } = await this.outcomeOf(id, active).finally(() =>
+      signal.removeEventListener('abort', cancel),
+    );
+    rollUpCost(active, costUsd);
+    if (result) return result;
+    throw new WhelkError('failed', (error as Error).message);
+  }
+
+  async runInBackground(task: Task, context: CallContext): Promise<Ticket> {
+    const { tickets } = this.whelk;
+    tickets.checkBackground(context);
+    const { id } = await this.start(task, context);
+    return tickets.issue(context, { kind: KIND, id, title: task.description }, () => this.cancel(id));
+  }
+
+  private start({ description, prompt, subagent_type }: Task, context: CallContext): Promise<Turn> {
+    const { whelk } = this;
+    const { caller, thread, active } = context;
+    const role = roleNamed(whelk, subagent_type);
+    const settings = inRole(childSettings(context, whelk.config.current), role);
+    return this.inLine(thread?.id ?? caller.name, async () => {
+      await this.checkRoom(context);
+      return whelk.turns.submit({
+        owner: caller.name,
+        source: KIND,
+        runtime: role.runtime ?? thread?.runtime ?? undefined,
+        parentTurnId: active?.turn.id,
+        newThread: { title: clip(whelk.secrets.redact(description), 80), parentId: thread?.id, settings },
+        parts: [{ type: 'text', text: prompt }],
+      });
+    });
+  }
+
+  /** Tasks that no thread started share one limit for each caller. */
+  private async checkRoom({ caller, thread }: CallContext): Promise<void> {
+    const open = await this.whelk.store.db
+      .selectFrom('turns')
+      .innerJoin('threads', 'threads.id', 'turns.thread_id')
+      .select('turns.id')
+      .where('turns.owner', '=', caller.name)
+      .where('turns.finished_at', 'is', null)
+      .where('threads.source', '=', KIND)
+      .where('threads.parent_id', thread ? '=' : 'is', thread?.id ?? null)
+      .execute();
+    if (open.length < this.whelk.config.current.limits.children) return;
+    const reason = `${open.length} tasks are running already (limits.children).`;
+    throw new WhelkError('rate_limited', `${reason} Start this one when another has finished.`);
+  }
+
+  private async outcomeOf(id: string, parent: ActiveTurn | undefined): Promise<Outcome & { result?: TaskResult }> {
+    const turn = await followChild(this.whelk.turns, id, { parent });
+    const { answer, error } = turn;
+    const evidence = evidenceOf(turn, this.whelk.config.current.name);
+    const costUsd = evidence.token_cost;
+    if (!error) return { result: { id, status: 'completed', answer, evidence }, costUsd };
+    const partial = answer ? `\nWhat it had written:\n${clip(answer, 20_000)}` : '';
+    return { error: new TurnFailure(error.code, `The task did not finish. ${error.message}${partial}`), costUsd };
+  }
+
+  private cancel(id: string): void {
+    this.whelk.turns.cancel(id).catch((error) => this.whelk.log.error(error, 'A task could not be cancelled'));
+  }
+}

@@ -1,0 +1,67 @@
+import { notFound, WhelkError } from '../../errors.ts';
+import type { Whelk } from '../../plugin.ts';
+import { SoulFolder } from '../../soul/folder.ts';
+import { type Store, withTables } from '../../store/store.ts';
+import { type Recipe, recipeFolder } from './recipe.ts';
+import type { WorkflowTables } from './tables.ts';
+
+const MOST_SAVED = 200;
+const LARGEST_CHARS = 512 * 1024;
+
+const keyOf = (name: string): string => name.normalize().toLowerCase();
+
+/** The recipes that a caller can run: the soul's, which all share, and those that it saved. */
+export class Library {
+  readonly folder: SoulFolder<Recipe>;
+  private readonly store: Store<WorkflowTables>;
+
+  constructor(whelk: Whelk) {
+    this.folder = new SoulFolder(whelk, recipeFolder);
+    this.store = withTables(whelk.store);
+  }
+
+  async list(owner: string): Promise<Recipe[]> {
+    const rows = await this.savedBy(owner).select('recipe').orderBy('key').execute();
+    return [...this.folder.fresh().items, ...rows.map(({ recipe }) => JSON.parse(recipe))];
+  }
+
+  async get(owner: string, name: string): Promise<Recipe> {
+    const shared = this.folder.find(name);
+    if (shared) return shared;
+    const row = await this.savedBy(owner).select('recipe').where('key', '=', keyOf(name)).executeTakeFirst();
+    if (row) return JSON.parse(row.recipe);
+    return this.folder.get(
+      name,
+      (await this.savedBy(owner).select('key').execute()).map(({ key }) => key),
+    );
+  }
+
+  /** Replaces the owner's workflow of that name. A brain cannot replace one of the soul's, and so remove its gates. */
+  async save(owner: string, saved: Recipe): Promise<void> {
+    const shared = this.folder.find(saved.name);
+    if (shared) throw new WhelkError('conflict', `"${saved.name}" is the name of ${shared.file}. Choose another.`);
+    const [key, recipe] = [keyOf(saved.name), JSON.stringify(saved)];
+    if (recipe.length > LARGEST_CHARS)
+      throw new WhelkError('too_large', `A saved workflow holds ${LARGEST_CHARS} characters.`);
+    if ((await this.savedBy(owner).select('key').where('key', '!=', key).execute()).length >= MOST_SAVED)
+      throw new WhelkError('too_large', `There are ${MOST_SAVED} saved workflows already. Replace one of them.`);
+    await this.store.commit((trx) =>
+      trx
+        .insertInto('workflows')
+        .values({ owner, key, recipe })
+        .onConflict((conflict) => conflict.columns(['owner', 'key']).doUpdateSet({ recipe }))
+        .execute(),
+    );
+  }
+
+  async remove(owner: string, name: string): Promise<void> {
+    const { numDeletedRows } = await this.store.commit((trx) =>
+      trx.deleteFrom('workflows').where('owner', '=', owner).where('key', '=', keyOf(name)).executeTakeFirstOrThrow(),
+    );
+    if (numDeletedRows === 0n) notFound('saved workflow', name);
+  }
+
+  private savedBy(owner: string) {
+    return this.store.db.selectFrom('workflows').where('owner', '=', owner);
+  }
+}

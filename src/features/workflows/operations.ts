@@ -1,0 +1,166 @@
+import * as z from 'zod';
+import { WhelkError } from '../../errors.ts';
+import { existingDirectory } from '../../paths.ts';
+import type { Whelk } from '../../plugin.ts';
+import type { Ticket } from '../../tickets/ticket.ts';
+import { rollUpCost } from '../../turns/children.ts';
+import { type CallContext, operation } from '../../turns/operations.ts';
+import type { Library } from './library.ts';
+import { planOf, stepsOf } from './plan.ts';
+import { input, type Recipe, recipeFrom, steps, workflowName } from './recipe.ts';
+import { type RunResult, type RunSummary, resultOf, type WorkflowRun } from './run.ts';
+import { type Launch, type Runs, TICKET_KIND } from './runs.ts';
+
+const request = {
+  name: z.string().trim().max(100).optional(),
+  inputs: z.record(z.string(), z.unknown()).optional(),
+  steps: steps.optional(),
+};
+const runId = z.string().trim().min(1).max(200);
+
+type Request = z.output<z.ZodObject<typeof request>>;
+type Menu = { workflows: Pick<Recipe, 'name' | 'description' | 'inputs'>[] };
+
+export function workflowOperations(whelk: Whelk, library: Library, runs: Runs) {
+  const { tickets } = whelk;
+
+  async function launchOf({ name, inputs = {}, steps }: Request, context: CallContext): Promise<Launch> {
+    if (!name && !steps) throw new WhelkError('invalid', 'Give the `name` of a workflow, or its `steps`.');
+    const recipe = steps
+      ? recipeFrom(name || 'ad hoc', { steps, inputs: Object.keys(inputs).map((each) => ({ name: each })) })
+      : await library.get(context.caller.name, name as string);
+    return { name: recipe.name, plan: planOf(whelk, recipe, inputs, context) };
+  }
+
+  /** A shutdown is no cancel: the run goes on at the next start. */
+  const cancelerOf = (id: string) => (): void => {
+    if (!whelk.stopping.aborted)
+      runs.cancel(id).catch((error) => whelk.log.error(error, 'A run could not be cancelled'));
+  };
+
+  async function runInBackground(launch: Launch, context: CallContext): Promise<Ticket> {
+    tickets.checkBackground(context);
+    const id = await runs.start(launch, context);
+    const cancel = cancelerOf(id);
+    const signal = context.active?.signal;
+    const follow = (): void => void (signal?.reason?.code === 'canceled' && cancel());
+    follow();
+    signal?.addEventListener('abort', follow);
+    return tickets.issue(context, { kind: TICKET_KIND, id, title: `workflow ${launch.name}` }, cancel);
+  }
+
+  async function runAndWait(launch: Launch, context: CallContext): Promise<RunResult> {
+    const { signal, active } = context;
+    const id = await runs.start({ ...launch, parent: active }, context);
+    const cancel = cancelerOf(id);
+    if (signal.aborted) cancel();
+    signal.addEventListener('abort', cancel);
+    const run = await runs.wait(id).finally(() => signal.removeEventListener('abort', cancel));
+    rollUpCost(active, run.evidence.token_cost);
+    return context.via === 'api' ? run : resultOf(run);
+  }
+
+  return [
+    operation({
+      name: 'run_workflow',
+      description:
+        'Run a workflow by name, or `steps` written now; with neither, list them. Steps run in parallel once their ' +
+        'dependencies finish. Prompts can use {{inputs.x}} and {{steps.id.output}}. `timeout` is in seconds.',
+      who: 'tool',
+      input: z.strictObject({ ...request, run_in_background: z.boolean().optional() }),
+      async run({ run_in_background, ...given }, context): Promise<RunResult | Ticket | Menu> {
+        if (!given.name && !given.steps) {
+          const recipes = await library.list(context.caller.name);
+          return { workflows: recipes.map(({ name, description, inputs }) => ({ name, description, inputs })) };
+        }
+        return (run_in_background ? runInBackground : runAndWait)(await launchOf(given, context), context);
+      },
+    }),
+    operation({
+      name: 'save_workflow',
+      description: 'Save steps as a named workflow, replacing one of that name.',
+      who: 'tool',
+      input: z.strictObject({
+        name: workflowName,
+        description: z.string().optional(),
+        inputs: z.array(input).optional(),
+        steps,
+        output: z.string().optional(),
+        max_concurrency: z.int().optional(),
+      }),
+      async run(given, context): Promise<{ saved: string }> {
+        const recipe = whelk.secrets.redactAll(recipeFrom(given.name, given));
+        stepsOf(whelk, recipe, context);
+        await library.save(context.caller.name, recipe);
+        whelk.bus.publish('workflows.changed', context.caller.name);
+        return { saved: recipe.name };
+      },
+    }),
+    operation({
+      name: 'workflows_list',
+      description:
+        "The soul's workflows and your saved ones (those without a `file`), and the problems of broken files.",
+      who: 'operator',
+      input: z.strictObject({}),
+      run: async (_input, { caller }): Promise<{ workflows: Recipe[]; problems: string[] }> => ({
+        workflows: await library.list(caller.name),
+        problems: library.folder.cached().problems,
+      }),
+    }),
+    operation({
+      name: 'workflows_delete',
+      description: 'Delete a saved workflow.',
+      who: 'operator',
+      input: z.strictObject({ name: workflowName }),
+      async run({ name }, { caller }): Promise<{ deleted: string }> {
+        await library.remove(caller.name, name);
+        whelk.bus.publish('workflows.changed', caller.name);
+        return { deleted: name };
+      },
+    }),
+    operation({
+      name: 'workflows_start',
+      description: 'Start a workflow. It goes on whether or not anyone waits.',
+      who: 'operator',
+      input: z.strictObject({
+        ...request,
+        cwd: z.string().optional().describe('The directory that its steps work in'),
+        id: runId.optional().describe('A second call with the same id starts nothing'),
+        wait: z.boolean().default(false).describe('Answer when it has ended'),
+      }),
+      async run({ cwd, id: chosen, wait, ...given }, context): Promise<WorkflowRun> {
+        let id = chosen && (await runs.find(chosen))?.id;
+        if (!id) {
+          const launch = await launchOf(given, context);
+          if (cwd) launch.plan.settings.directory = { path: existingDirectory(whelk.config.dir, cwd) };
+          id = await runs.start({ ...launch, id: chosen }, context);
+        }
+        return wait ? runs.wait(id, context.signal) : runs.get(id);
+      },
+    }),
+    operation({
+      name: 'workflows_runs',
+      description: "Every caller's workflow runs, newest first.",
+      who: 'operator',
+      input: z.strictObject({ name: z.string().optional(), limit: z.int().min(1).max(1000).default(50) }),
+      run: async (filter): Promise<{ runs: RunSummary[] }> => ({ runs: await runs.list(filter) }),
+    }),
+    operation({
+      name: 'workflows_show',
+      description: "A run with each step's state, output and evidence.",
+      who: 'operator',
+      input: z.strictObject({ id: runId, wait: z.boolean().default(false).describe('Answer when it has ended') }),
+      run: ({ id, wait }, { signal }): Promise<WorkflowRun> => (wait ? runs.wait(id, signal) : runs.get(id)),
+    }),
+    operation({
+      name: 'workflows_cancel',
+      description: 'Stop a run. What its finished steps produced is kept.',
+      who: 'operator',
+      input: z.strictObject({ id: runId }),
+      async run({ id }, { signal }): Promise<WorkflowRun> {
+        await runs.cancel(id);
+        return runs.wait(id, signal);
+      },
+    }),
+  ];
+}

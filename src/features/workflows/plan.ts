@@ -1,0 +1,62 @@
+import { WhelkError } from '../../errors.ts';
+import type { Whelk } from '../../plugin.ts';
+import { roleNamed } from '../../soul/subagents.ts';
+import { allowedRuntime } from '../../turns/admission.ts';
+import { childSettings, type Role } from '../../turns/children.ts';
+import type { CallContext } from '../../turns/operations.ts';
+import type { ThreadSettings } from '../../turns/thread.ts';
+import type { Recipe, Step } from './recipe.ts';
+
+const USUAL_CONCURRENCY = 4;
+
+/** A recipe with everything looked up and checked. Plain JSON. */
+export interface Plan {
+  inputs: [name: string, value: string][];
+  steps: (Step & { role: Role })[];
+  output: string;
+  concurrency: number;
+  /** The rights of the call that started it. */
+  settings: ThreadSettings;
+}
+
+const asText = (value: unknown): string => (typeof value === 'string' ? value : JSON.stringify(value));
+
+function inputsOf(recipe: Recipe, given: Record<string, unknown>): Plan['inputs'] {
+  const values = new Map(Object.entries(given));
+  const names = recipe.inputs.map(({ name }) => name);
+  const refuse = (problem: string): never => {
+    const known = names.length > 0 ? `Its inputs: ${names.join(', ')}.` : 'It takes none.';
+    throw new WhelkError('invalid', `The workflow "${recipe.name}" ${problem}. ${known}`);
+  };
+  for (const name of values.keys()) if (!names.includes(name)) refuse(`has no input "${name}"`);
+  return recipe.inputs.map((input) => {
+    const value = asText(values.get(input.name) ?? input.default ?? '');
+    if (input.required && value.trim() === '') refuse(`needs the input "${input.name}"`);
+    return [input.name, value];
+  });
+}
+
+/** Throws, naming the step, if its subagent is unknown or its runtime is not this caller's to use. */
+export function stepsOf(whelk: Whelk, recipe: Recipe, { caller, thread }: CallContext): Plan['steps'] {
+  return recipe.steps.map((step) => {
+    try {
+      const role = roleNamed(whelk, step.subagent);
+      const runtime = step.runtime ?? role.runtime ?? thread?.runtime;
+      return { ...step, role, runtime: runtime ? allowedRuntime(whelk, runtime, caller) : undefined };
+    } catch (error) {
+      if (!(error instanceof WhelkError)) throw error;
+      const code = error.code === 'forbidden' ? error.code : 'invalid';
+      throw new WhelkError(code, `${recipe.file ?? recipe.name}: step "${step.id}": ${error.message}`);
+    }
+  });
+}
+
+export function planOf(whelk: Whelk, recipe: Recipe, inputs: Record<string, unknown>, context: CallContext): Plan {
+  return whelk.secrets.redactAll({
+    inputs: inputsOf(recipe, inputs),
+    steps: stepsOf(whelk, recipe, context),
+    output: recipe.output || `{{ steps.${recipe.steps.at(-1)?.id}.output }}`,
+    concurrency: recipe.max_concurrency ?? USUAL_CONCURRENCY,
+    settings: childSettings(context, whelk.config.current),
+  });
+}
