@@ -54,8 +54,8 @@ export default async function run(args) {
   report(`${name}: added to start-up`, { ...added, target: 'under 200 ms', met: loaded - plain < 200 });
 
   const [floor, share] = await Promise.all([idleShare(none), idleShare(many)]);
-  const cpu = { whelk: figure(share - floor, '%'), against: `${figure(floor, '%')} with none` };
-  report(`${name}: added share of a core`, { ...cpu, target: 'under 1%', met: share - floor < 1 });
+  const cpu = { whelk: figure(share, '%'), against: `${figure(floor, '%')} with none` };
+  report(`${name}: the server's share of a core`, { ...cpu, target: 'under 1%', met: share < 1 });
   report(`${name}: listing 200`, { whelk: figure(median(await sample(20, () => many.call('schedules_list'))), 'ms') });
 
   await many.call('schedules_create', { id: 'tick', when: '* * * * * *', prompt: 'tick' });

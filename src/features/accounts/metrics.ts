@@ -3,6 +3,8 @@ import type { Whelk } from '../../plugin.ts';
 import type { TurnEvent } from '../../turns/events.ts';
 import type { Turn } from '../../turns/turn.ts';
 
+/** The default of 10 ms would cost an idle server a hundredth of a core. */
+const LOOP_SAMPLE_MS = 100;
 const TURN_SECONDS = [0.01, 0.1, 0.5, 1, 2.5, 5, 15, 30, 60, 180, 600, 1800, 7200];
 
 /** This node's figures since it started. Labels hold only names that the operator chose, so they stay few. */
@@ -52,7 +54,7 @@ export function createMetrics({ store, turns: pipeline }: Whelk) {
     scheduleRunEnded: (status: string): void => scheduleRuns.inc({ status }),
     async text(): Promise<string> {
       // These sample the event loop all the time, so they start only once somebody looks.
-      if (!watchesProcess) collectDefaultMetrics({ register: registry });
+      if (!watchesProcess) collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: LOOP_SAMPLE_MS });
       watchesProcess = true;
       const open = store.db.selectFrom('turns').where('finished_at', 'is', null).where('status', '=', 'queued');
       const asked = store.db
