@@ -84,7 +84,7 @@ describe.each(BRAINS)('budgets and accounts on %s', (brain) => {
     expect(trajectories).toMatchObject([{ answer: 'done', evidence: { llm_backend: brain, status: 'complete' } }]);
     await whelk.call('threads_delete', { id: threadId });
     const audit = async (kind) => (await whelk.call('audit_list', { thread_id: threadId, kind })).entries;
-    expect(await audit('approval')).toMatchObject([{ status: 'allowed', outcome: 'decided by operator' }]);
+    expect(await audit('approval')).toMatchObject([{ status: 'allowed', actor: 'operator' }]);
     expect(await audit('call')).toMatchObject([
       { name: 'cancel_schedule', actor: brain, status: 'failed', turnId: id },
     ]);

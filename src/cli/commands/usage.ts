@@ -50,7 +50,7 @@ function describeAudit({ entries, next }: AuditPage): string {
     caller,
     by: actor,
     status,
-    what: clip([name, input, outcome && `(${outcome})`].filter(Boolean).join(' '), 120),
+    what: clip([name, kind !== 'approval' && input, outcome && `(${outcome})`].filter(Boolean).join(' '), 120),
   }));
   return table(rows, 'Nothing is on record.') + (next ? `\nFor more, add --cursor ${next}` : '');
 }

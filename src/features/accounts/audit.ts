@@ -44,11 +44,11 @@ export class AuditTrail {
       merge: (_earlier, later) => later,
       async write(trx, rows) {
         for (const row of rows) {
-          const { name, status, input, outcome } = row;
+          const { name, actor, status, input, outcome } = row;
           await withTables<AccountTables>(trx)
             .insertInto('audit')
             .values(row)
-            .onConflict((conflict) => conflict.column('id').doUpdateSet({ name, status, input, outcome }))
+            .onConflict((conflict) => conflict.column('id').doUpdateSet({ name, actor, status, input, outcome }))
             .execute();
         }
       },
@@ -91,16 +91,15 @@ export class AuditTrail {
     this.save({ ...this.beginCall(name, context), status: 'refused', outcome: this.short(message) });
   }
 
-  approval({ id, owner, kind, title, detail, status, decidedBy, createdAt, threadId, turnId }: Approval): void {
+  approval({ id, owner, title, detail, status, decidedBy, createdAt, threadId, turnId }: Approval): void {
     this.save({
-      ...this.begin('approval', owner, kind, title, undefined),
+      ...this.begin('approval', owner, decidedBy ?? 'nobody', title, undefined),
       id: `approval:${id}`,
       at: createdAt,
       status,
       thread_id: threadId,
       turn_id: turnId,
       input: detail === null ? null : this.inputOf([title], detail, undefined),
-      outcome: decidedBy && `decided by ${decidedBy}`,
     });
   }
 

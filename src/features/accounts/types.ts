@@ -36,7 +36,7 @@ export interface AuditEntry {
   /** `tool`: a brain reported using one. `call`: Whelk ran or refused one of its own. `approval`: a request to a person or the policy. */
   kind: (typeof AUDIT_KINDS)[number];
   caller: string;
-  /** The brain that acted, or the door: `api`, `mcp` or `internal`. */
+  /** The brain that acted, or the door: `api`, `mcp` or `internal`. For an approval, who decided it. */
   actor: string;
   name: string;
   /** `running`, `completed`, `failed` or `refused`; for an approval, its status. */
@@ -45,7 +45,7 @@ export interface AuditEntry {
   turnId: string | null;
   /** JSON, cut short if it is long. */
   input: string | null;
-  /** Why a call failed, or who decided an approval. */
+  /** Why a call failed or was refused. */
   outcome: string | null;
 }
 

@@ -67,15 +67,17 @@ export async function addRun(
   return starts ? run : undefined;
 }
 
-export async function toRun({ outbox }: Whelk, row: RunRow): Promise<Run> {
+export async function toRun({ outbox, approvals }: Whelk, row: RunRow): Promise<Run> {
   const { id, cause, slot, slots, status, reason, output, delivery_id } = row;
+  const [asked] =
+    status === 'running' && row.turn_id ? await approvals.list({ pending: true, turnId: row.turn_id }) : [];
   return {
     id,
     trigger: cause,
     slot,
     slots,
     status,
-    reason,
+    reason: asked ? `It waits for a person: ${asked.title}` : reason,
     output,
     threadId: row.thread_id,
     turnId: row.turn_id,

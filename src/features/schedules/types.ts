@@ -24,7 +24,7 @@ export interface Run {
   /** How many slots from `slot` on it stands for. Above 1 only when skipped or missed. */
   slots: number;
   status: RunStatus;
-  /** Why it did not complete. */
+  /** Why it did not complete, or what it waits for. */
   reason: string | null;
   /** The answer, the verifier's evidence or the workflow's output, cut short if it is long. */
   output: string | null;
