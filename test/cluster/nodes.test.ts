@@ -1,8 +1,10 @@
-import { afterAll, expect, test } from 'vitest';
+import { join } from 'node:path';
+import { afterAll, expect, test, vi } from 'vitest';
 import { a2aClient, answerAfter, answerOf, startReceiver } from '../support/a2a.ts';
 import { named, startCluster } from '../support/cluster.ts';
 import { callTool, forever } from '../support/mock-model.ts';
 import { query } from '../support/postgres.ts';
+import { holdReply, is, pendingApproval } from '../support/tools.ts';
 
 const receiver = await startReceiver();
 const cluster = await startCluster(3, { config: named({ push: { allow_hosts: [new URL(receiver.url).host] } }) });
@@ -17,6 +19,21 @@ async function started(text, options) {
   const home = cluster.nodeOf(model.requestsFor(text)[0]);
   return { ...turn, home, others: nodes.filter((node) => node !== home) };
 }
+
+/**
+ * Stops a node and ends its lease at once. Leases are long here, so that a busy machine loses no other node; the chaos
+ * test waits for real ones to run out.
+ */
+async function lose(node, signal) {
+  const { self } = await node.call('nodes_list');
+  node.process.kill(signal);
+  await query(database, 'update nodes set seen_at = 0 where id = $1', [self]);
+  const nudge = JSON.stringify(['', { type: 'nodes.changed', data: {} }]);
+  await query(database, "select pg_notify('whelk', $1)", [nudge]);
+  return self;
+}
+
+const onEach = (operation, input) => Promise.all(nodes.map((node) => node.call(operation, input)));
 
 test('nodes that start together all serve one database', async () => {
   const { nodes: listed } = await nodes[2].call('nodes_list');
@@ -84,6 +101,82 @@ test('a caller added or revoked on one node is so on all', async () => {
   await expect.poll(accepts).toEqual([false, false, false]);
 });
 
+test('a fact stored on one node is recalled on all, and so is forgotten', async () => {
+  const recalls = async () =>
+    (await onEach('memory_recall', { query: 'dredger' })).map(({ results }) => results.length);
+  expect(await recalls()).toEqual([0, 0, 0]);
+  const { id } = await nodes[0].call('memory_ingest', { content: 'The harbour dredger is called Bertha.' });
+  expect(await recalls()).toEqual([1, 1, 1]);
+  await Promise.all(nodes.map((node) => node.send('What is the harbour dredger called?', { cwd: node.dir })));
+  const told = model.requestsFor('dredger called').filter(({ prompt }) => prompt.includes('Bertha'));
+  expect(new Set(told.map(cluster.nodeOf)).size).toBe(3);
+  await nodes[1].call('memory_forget', { id });
+  expect(await recalls()).toEqual([0, 0, 0]);
+});
+
+test('a bead that every node claims at once goes to one', async () => {
+  for (const title of ['one', 'two']) await nodes[0].call('beads_create', { title });
+  const claims = await Promise.all(
+    [...nodes, ...nodes].map((node, index) => node.call('beads_claim', { assignee: `worker ${index}` })),
+  );
+  expect(
+    claims
+      .filter(({ claimed }) => claimed)
+      .map(({ title }) => title)
+      .sort(),
+  ).toEqual(['one', 'two']);
+});
+
+test('a budget holds across the nodes', async () => {
+  const { token } = await nodes[0].call('callers_add', { name: 'thrifty', budgets: { daily_turns: 4 } });
+  for (const node of nodes) await vi.waitFor(() => node.as(token).get('/v1/models'), { timeout: 60_000 });
+  const clients = await Promise.all(nodes.map((node) => a2aClient(node, { token })));
+  await Promise.allSettled([...clients, ...clients, ...clients].map((client) => client.send('spend')));
+  expect(model.requestsFor(is('spend'))).toHaveLength(4);
+  for (const client of clients) await expect(client.send('spend')).rejects.toThrow('daily_turns');
+});
+
+test("a killed node's goal and workflow go on elsewhere, and its threads resume or take a recap", async () => {
+  holdReply(model, 'the harbour is dredged');
+  const goal = await nodes[0].call('goals_start', {
+    condition: 'the harbour is dredged',
+    verifier: { command: 'true' },
+  });
+  await expect.poll(() => model.requestsFor('the harbour is dredged')).toHaveLength(1);
+  const home = cluster.nodeOf(model.requestsFor('the harbour is dredged')[0]);
+  const other = nodes.find((node) => node !== home);
+  const steps = [
+    { id: 'sound', prompt: 'sound the channel' },
+    { id: 'dig', prompt: 'dig after {{steps.sound.output}}', depends_on: ['sound'], gate: 'human' },
+  ];
+  const run = await home.call('workflows_start', { steps });
+  await pendingApproval(other, 'dig');
+  // A thread in a chosen directory starts on the node that was asked.
+  const onAgent = (thread) => ({ thread, runtime: 'acp:scripted', cwd: join(home.dir, 'home') });
+  await home.send('a session that is lost', onAgent('lost'));
+  model.sessions.clear();
+  await home.send('a session that is shared', onAgent('shared'));
+
+  model.on('the harbour is dredged', 'It is done.');
+  await lose(home, 'SIGKILL');
+  await expect.poll(async () => (await other.call('goals_get', { id: goal.id })).status).toBe('achieved');
+  await other.call('approvals_answer', { id: (await pendingApproval(other, 'dig')).id, answer: 'allow' });
+  expect(await other.call('workflows_show', { id: run.id, wait: true })).toMatchObject({
+    status: 'completed',
+    output: 'You said: dig after You said: sound the channel',
+  });
+  expect(model.requestsFor(is('sound the channel'))).toHaveLength(1);
+  for (const thread of ['lost', 'shared']) {
+    await other.send(`go on with ${thread}`, { thread });
+    const [{ all, prompt }] = model.requestsFor(`go on with ${thread}`);
+    expect([all.includes(`a session that is ${thread}`), prompt.includes('<recap>')]).toEqual([
+      true,
+      thread === 'lost',
+    ]);
+  }
+  await home.start();
+});
+
 test('SIGTERM lets a running turn finish, and its thread goes on elsewhere', async () => {
   for (const node of nodes) await node.reconfigure({ timeouts: { drain: '60s' } });
   const end = Promise.withResolvers();
@@ -107,15 +200,8 @@ test("a frozen node's turn ends as interrupted, its queue moves, and it cannot w
   model.on('freeze', async () => end.promise.then(() => 'a late answer'));
   const { id, home, others } = await started('freeze', { thread: 'frozen' });
   const next = await others[0].send('after the frost', { thread: 'frozen', wait: false });
-  const { self } = await home.call('nodes_list');
-  home.process.kill('SIGSTOP');
+  const self = await lose(home, 'SIGSTOP');
   end.resolve();
-  // The chaos test waits for real leases to run out. This one is long, so that a busy machine loses no other node.
-  await query(database, 'update nodes set seen_at = 0 where id = $1', [self]);
-  await query(database, 'select pg_notify($1, $2)', [
-    'whelk',
-    JSON.stringify(['', { type: 'nodes.changed', data: {} }]),
-  ]);
   expect((await others[0].follow(next.id)).status).toBe('completed');
 
   home.process.kill('SIGCONT');
@@ -124,4 +210,17 @@ test("a frozen node's turn ends as interrupted, its queue moves, and it cannot w
   expect(turn).toMatchObject({ status: 'failed', error: { code: 'interrupted' } });
   expect(JSON.stringify(turn)).not.toContain('a late answer');
   expect((await home.send('and again', { thread: 'frozen' })).status).toBe('completed');
+});
+
+test('what is said through any node is learned once', async () => {
+  for (const node of nodes) await node.reconfigure({ memory: { write_back: true, quiet: '50ms' } });
+  const isLesson = ({ all }) => all.includes('You keep the long-term memory');
+  const lessonTurns = ({ message }) => JSON.parse(message).turns;
+  model.on(isLesson, (request) =>
+    JSON.stringify({ facts: lessonTurns(request).map(({ turn, said }) => ({ turn, text: said })) }),
+  );
+  const facts = ['My boat is green.', 'My mooring is on the north quay.', 'My crew numbers four.'];
+  await Promise.all(nodes.map((node, index) => node.send(facts[index], { cwd: node.dir })));
+  await expect.poll(async () => (await onEach('memory_list', {})).map(({ total }) => total)).toEqual([3, 3, 3]);
+  expect(model.requestsFor(isLesson).flatMap(lessonTurns)).toHaveLength(3);
 });

@@ -6,7 +6,7 @@ import { Readable, Writable } from 'node:stream';
 import * as acp from '@agentclientprotocol/sdk';
 import OpenAI from 'openai';
 import { afterAll, describe, expect, test } from 'vitest';
-import { mcpClient } from '../support/mcp-client.ts';
+import { outsideClient } from '../support/mcp-client.ts';
 import { callTool, countOf, forever } from '../support/mock-model.ts';
 import { BIN, BRAINS, PERSONA, startWhelk, TOKEN } from '../support/whelk.ts';
 
@@ -25,8 +25,8 @@ afterAll(() => whelk.close());
 
 describe('/mcp', () => {
   test('an outside client gets its allowlist and ask_agent, for listing and for calling', async () => {
-    await using operator = await mcpClient(whelk);
-    await using guest = await mcpClient(whelk, 'guest-token');
+    await using operator = await outsideClient(whelk);
+    await using guest = await outsideClient(whelk, 'guest-token');
     expect(await operator.names()).toEqual(['ask_human', 'memory_ingest', 'memory_recall', 'ask_agent']);
     expect(await guest.names()).toEqual(['memory_recall', 'ask_agent']);
     await operator.call('memory_ingest', { content: 'The harbour dredger is called Bertha.' });
@@ -37,11 +37,11 @@ describe('/mcp', () => {
       text: 'callers_list is for the operator alone.',
     });
     expect((await operator.call('memory_recall', { query: 7 })).text).toContain('Wrong input');
-    await expect(mcpClient(whelk, 'wrong')).rejects.toThrow('valid token');
+    await expect(outsideClient(whelk, 'wrong')).rejects.toThrow('valid token');
   });
 
   test('ask_agent holds a conversation, and reports a failed turn as an error', async () => {
-    await using guest = await mcpClient(whelk, 'guest-token');
+    await using guest = await outsideClient(whelk, 'guest-token');
     const first = JSON.parse((await guest.call('ask_agent', { message: 'mcp first' })).text);
     expect(first).toMatchObject({ answer: 'You said: mcp first', evidence: { status: 'complete' } });
     await guest.call('ask_agent', { message: 'mcp second', thread: first.thread });

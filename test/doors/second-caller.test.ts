@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import Database from 'better-sqlite3';
 import { afterAll, expect, test, vi } from 'vitest';
 import { a2aClient, answerOf, startReceiver } from '../support/a2a.ts';
-import { mcpClient } from '../support/mcp-client.ts';
+import { outsideClient } from '../support/mcp-client.ts';
 import { callTool } from '../support/mock-model.ts';
 import { ROOT, startWhelk, TOKEN } from '../support/whelk.ts';
 
@@ -97,7 +97,7 @@ function othersRows() {
 }
 
 const tools = await (async () => {
-  await using mcp = await mcpClient(whelk, 'second-token');
+  await using mcp = await outsideClient(whelk, 'second-token');
   return (await mcp.names()).filter((name) => name !== 'ask_agent' && name !== 'ask_human');
 })();
 
@@ -197,7 +197,7 @@ test("every A2A method answers that another's task does not exist", async () => 
 
 test("the operator's operations are closed, and no tool shows anything over the API, MCP or a brain", async () => {
   const a2a = await a2aClient(whelk, { token: 'second-token' });
-  await using mcp = await mcpClient(whelk, 'second-token');
+  await using mcp = await outsideClient(whelk, 'second-token');
   for (const name of schemas.keys()) {
     if (name === 'ask_human') continue;
     const inputs = inputsFor(name, tools.includes(name) ? names : [NAME], NAME);

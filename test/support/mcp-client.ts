@@ -1,12 +1,9 @@
-import { Client } from '@modelcontextprotocol/sdk/client/index.js';
-import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
+import { mcpClient } from './tools.ts';
 import { TOKEN } from './whelk.ts';
 
-/** The official MCP client, as an outside program would use it. */
-export async function mcpClient(whelk, token = TOKEN) {
-  const client = new Client({ name: 'outside', version: '1' });
-  const requestInit = { headers: { authorization: `Bearer ${token}` } };
-  await client.connect(new StreamableHTTPClientTransport(new URL('/mcp', whelk.url), { requestInit }));
+/** The official MCP client, with its results as plain values. */
+export async function outsideClient(whelk, token = TOKEN) {
+  const client = await mcpClient(whelk, token);
   return {
     names: async () => (await client.listTools()).tools.map(({ name }) => name),
     async call(name, input) {

@@ -4,8 +4,8 @@ import { WhelkError } from '../../errors.ts';
 import type { Plugin, Whelk } from '../../plugin.ts';
 import { clip, matchesAny } from '../../text.ts';
 import type { Caller } from '../../turns/callers.ts';
+import { childSettings } from '../../turns/children.ts';
 import { type CallContext, operation } from '../../turns/operations.ts';
-import { checkDepth, inheritedSettings } from '../../turns/rights.ts';
 import { askRuntime } from './runtime.ts';
 
 /** Ends a loop through an agent that does not pass the depth on. */
@@ -28,9 +28,7 @@ export function delegateOperations(whelk: Whelk) {
 
   async function delegateTo(target: string, query: string, context: CallContext): Promise<string> {
     const { a2a, token, runtime, read_only: readOnly = true } = find(whelk, context.caller, target);
-    const inherited = inheritedSettings(context);
-    const settings = { ...inherited, depth: Math.max(1, inherited.depth ?? 0) };
-    checkDepth(settings, whelk.config.current);
+    const settings = childSettings(context, whelk.config.current);
     if (runtime) return askRuntime(whelk, { target, query, settings, runtime, readOnly }, context);
     const { askRemote } = await import('./remote.ts');
     const job = { owner: context.caller.name, target };

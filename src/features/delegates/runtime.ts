@@ -1,30 +1,31 @@
 import { WhelkError } from '../../errors.ts';
 import type { Whelk } from '../../plugin.ts';
+import { followChild, inRole, type Role, rollUpCost } from '../../turns/children.ts';
 import type { CallContext } from '../../turns/operations.ts';
-import { leastAccess } from '../../turns/rights.ts';
-import type { ThreadSettings } from '../../turns/thread.ts';
+import { evidenceOf } from '../../turns/turn.ts';
 import type { Job } from './job.ts';
 
-/** Runs a job on another brain, in a child thread that works in the calling thread's workspace. */
+const READER: Role = { access: 'read', tools: [], mcpServers: [] };
+
+/** Runs a job on another brain, in a child thread that sees the calling thread's files. */
 export async function askRuntime(
-  whelk: Whelk,
-  { target, query, settings: inherited, runtime, readOnly }: Job & { runtime: string; readOnly: boolean },
+  { turns, config }: Whelk,
+  { target, query, settings, runtime, readOnly }: Job & { runtime: string; readOnly: boolean },
   { caller, thread, active, signal }: CallContext,
 ): Promise<string> {
-  const directory = thread?.settings.directory ?? (thread?.workspace ? { path: thread.workspace } : undefined);
-  const limits: ThreadSettings = readOnly ? { access: leastAccess('read', inherited.access), tools: [] } : {};
-  const turn = await whelk.turns.run(
-    {
-      owner: caller.name,
-      source: 'delegate',
-      parts: [{ type: 'text', text: query }],
-      runtime,
-      noFallback: true,
-      parentTurnId: active?.turn.id,
-      newThread: { parentId: thread?.id, settings: { ...inherited, directory, ...limits } },
-    },
-    signal,
-  );
+  // What it writes belongs in the caller's workspace, even if that is still empty.
+  const directory = settings.directory ?? (!readOnly && thread?.workspace ? { path: thread.workspace } : undefined);
+  const { id } = await turns.submit({
+    owner: caller.name,
+    source: 'delegate',
+    parts: [{ type: 'text', text: query }],
+    runtime,
+    noFallback: true,
+    parentTurnId: active?.turn.id,
+    newThread: { parentId: thread?.id, settings: inRole({ ...settings, directory }, readOnly ? READER : {}) },
+  });
+  const turn = await followChild(turns, id, { parent: active, signal }).catch(() => turns.cancel(id));
+  rollUpCost(active, evidenceOf(turn, config.current.name).token_cost);
   if (turn.error) throw new WhelkError('failed', `"${target}" did not finish: ${turn.error.message}`);
   return turn.answer;
 }
