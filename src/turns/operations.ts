@@ -139,6 +139,10 @@ export function inputSchemaOf(input: z.ZodType): ToolDefinition['inputSchema'] {
       if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
       if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
       if (jsonSchema.additionalProperties === false) delete jsonSchema.additionalProperties;
+      // Bounds that only stop abuse. They are still enforced, with an error that names them.
+      if (jsonSchema.minLength === 1) delete jsonSchema.minLength;
+      for (const bound of ['maxLength', 'maxItems'] as const)
+        if ((jsonSchema[bound] ?? 0) >= 100) delete jsonSchema[bound];
       delete jsonSchema.propertyNames;
     },
   });

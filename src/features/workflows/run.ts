@@ -64,7 +64,7 @@ export function toRun(row: RunRow, stepRows: StepRow[], agentName: string): Work
     return { id, status: state.status, depends_on, subagent, runtime, gate, ...Object.fromEntries(known) };
   });
   const status = row.status === 'running' && steps.some((step) => step.status === 'waiting') ? 'waiting' : row.status;
-  const problems = steps.filter((step) => step.status === 'failed' || step.status === 'denied');
+  const problems = steps.filter((step) => step.error && step.status !== 'skipped');
   const evidence: Evidence = {
     agent_id: agentName,
     llm_backend: [...new Set(steps.flatMap((step) => step.evidence?.llm_backend ?? []))].join(', ') || null,
