@@ -2,8 +2,9 @@ import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { holdReply, is, mcpClient, unique } from '../support/tools.ts';
-import { installWhelk, ROOT, type TestWhelk, TOKEN } from '../support/whelk.ts';
+import { mcpClient } from '../support/mcp-client.ts';
+import { holdReply, is, unique } from '../support/tools.ts';
+import { installWhelk, ROOT, type TestWhelk } from '../support/whelk.ts';
 
 let whelk: TestWhelk;
 beforeAll(async () => {
@@ -14,7 +15,7 @@ beforeAll(async () => {
 afterAll(() => whelk.close());
 
 test('the list of all tools is under 12 KB', async () => {
-  const { tools } = await (await mcpClient(whelk, TOKEN)).listTools();
+  const tools = await (await mcpClient(whelk)).tools();
   const names = tools.map(({ name }) => name);
   expect(names).toEqual(
     expect.arrayContaining(['memory_recall', 'run_workflow', 'set_goal', 'schedule_task', 'delegate_to', 'ask_agent']),

@@ -5,6 +5,7 @@ import { TOKEN } from './whelk.ts';
 export async function outsideClient(whelk, token = TOKEN) {
   const client = await mcpClient(whelk, token);
   return {
+    tools: async () => (await client.listTools()).tools,
     names: async () => (await client.listTools()).tools.map(({ name }) => name),
     async call(name, input) {
       const { content, isError } = await client.callTool({ name, arguments: input });

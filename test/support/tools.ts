@@ -44,14 +44,4 @@ export async function pendingApproval(whelk, title) {
   return find();
 }
 
-/** An outside client on `/mcp`. */
-export async function mcpClient(whelk, token) {
-  const { Client } = await import('@modelcontextprotocol/sdk/client/index.js');
-  const { StreamableHTTPClientTransport } = await import('@modelcontextprotocol/sdk/client/streamableHttp.js');
-  const client = new Client({ name: 'test', version: '1' });
-  const requestInit = { headers: { authorization: `Bearer ${token}` } };
-  await client.connect(new StreamableHTTPClientTransport(new URL(`${whelk.url}/mcp`), { requestInit }));
-  return client;
-}
-
 export const turnsOf = async (whelk, id) => (await whelk.call('threads_transcript', { id })).turns;

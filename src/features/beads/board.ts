@@ -14,14 +14,15 @@ export interface Filter {
   offset: number;
 }
 
-const IS_BLOCKED = sql<number>`case when exists (
+// Scalar subqueries, because Postgres turns `exists` into a scan of every bead when its statistics are stale.
+const IS_BLOCKED = sql<number>`coalesce((
   select 1 from bead_links link
-  where link.owner = beads.owner and link.issue_id = beads.id and exists (
-    select 1 from beads target
-    where target.owner = link.owner and target.id = link.depends_on_id and (
-      (link.type = 'blocks' and target.status not in (${sql.join(DONE)}))
-      or (link.type = 'parent-child' and (target.blocked = 1 or target.status = 'blocked'))))
-) then 1 else 0 end`;
+  where link.owner = beads.owner and link.issue_id = beads.id and (
+    select (link.type = 'blocks' and target.status not in (${sql.join(DONE)}))
+      or (link.type = 'parent-child' and (target.blocked = 1 or target.status = 'blocked'))
+    from beads target where target.owner = link.owner and target.id = link.depends_on_id)
+  limit 1
+), 0)`;
 
 /** One owner's beads, in the store or in a transaction. */
 export class Board {
@@ -100,6 +101,12 @@ export class Board {
     }
   }
 
+  /** For a change of status, which can block or free the beads that wait on this one. */
+  async move(bead: Bead): Promise<void> {
+    await this.write([bead]);
+    await this.reblock(await this.waitingOn([bead.issue.id], BLOCKING));
+  }
+
   /** Stores beads with their links, and works out anew what is blocked. `check` runs in between, and may throw. */
   async save(beads: readonly Bead[], check?: () => Promise<void>): Promise<void> {
     const { db, owner } = this;
@@ -145,7 +152,7 @@ export class Board {
       for (const batch of inBatches([...new Set(ids)])) {
         const update = this.db.updateTable('beads').set({ blocked: IS_BLOCKED }).where('owner', '=', this.owner);
         const rows = await update.where('id', 'in', batch).where('blocked', '<>', IS_BLOCKED).returning('id').execute();
-        flipped.push(...rows.map(({ id }) => id));
+        for (const { id } of rows) flipped.push(id);
       }
       ids = await this.waitingOn(flipped, ['parent-child']);
     }

@@ -64,8 +64,9 @@ export async function update(board: Board, id: string, { comment, ...edit }: Edi
   if (moves && issue.status === 'closed') issue.closed_at = now;
   else if (moves) issue.closed_at = issue.close_reason = undefined;
   if (comment) issue.comments = [...(issue.comments ?? []), { issue_id: id, author, text: comment, created_at: now }];
-  await board.save([{ ...bead, issue, claim: moves ? undefined : bead.claim }]);
-  return board.get(id);
+  const changed = { ...bead, issue, claim: moves ? undefined : bead.claim };
+  await (moves ? board.move(changed) : board.write([changed]));
+  return changed;
 }
 
 export async function link(
