@@ -33,6 +33,7 @@ export const configSchema = section({
     lease: timeLimit
       .prefault('10s')
       .describe('For a node on Postgres to show that it lives; then others take its threads'),
+    reader: timeLimit.prefault('60s').describe('For a client to take any more of a reply; then it is disconnected'),
     drain: timeLimit.prefault('20s').describe('For running turns to finish after SIGTERM'),
   }).prefault({}),
   limits: limits.prefault({}),

@@ -1,3 +1,4 @@
+import type { ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import Fastify, { type FastifyError, type FastifyInstance, type FastifyRequest } from 'fastify';
 import { type ErrorCode, WhelkError } from '../errors.ts';
@@ -18,8 +19,13 @@ declare module 'fastify' {
   interface FastifyInstance {
     /** For a public route that takes a caller's token among others. Throws as a private route would. */
     identify(request: FastifyRequest): Caller;
+    /** Disconnects a client that stops reading this reply, so that it cannot pin the reply in memory. */
+    dropIfStalled(response: ServerResponse): void;
   }
 }
+
+/** A smaller one fits in the socket's buffer. */
+const LARGE_REPLY = 64 * 1024;
 
 export const HTTP_STATUS: Record<ErrorCode, number> = {
   invalid: 400,
@@ -87,6 +93,18 @@ export function createHttp(parts: Pick<Core, 'config' | 'callers' | 'log'>): Fas
   http.addHook('onRequest', (request, _reply, done) => {
     checkHostAndOrigin(request, config.current.server.public_url);
     if (!request.routeOptions.config.public) request.caller = http.identify(request);
+    done();
+  });
+  http.decorate('dropIfStalled', (response: ServerResponse): void => {
+    // Node counts any progress of a write as activity, so a slow reader is safe.
+    response.setTimeout(config.current.timeouts.reader, () => {
+      if (response.writableLength === 0) return;
+      parts.log.info('A client stopped reading its reply, and was disconnected (timeouts.reader).');
+      response.destroy();
+    });
+  });
+  http.addHook('onSend', (_request, reply, payload, done) => {
+    if (typeof payload === 'string' && payload.length > LARGE_REPLY) http.dropIfStalled(reply.raw);
     done();
   });
   http.addHook('onError', (_request, reply, error, done) => {

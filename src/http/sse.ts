@@ -32,6 +32,7 @@ export async function sendSse(
     'x-accel-buffering': 'no',
   });
   raw.flushHeaders();
+  reply.server.dropIfStalled(raw);
   const keepAlive = setInterval(() => raw.writableNeedDrain || raw.write(': keep-alive\n\n'), KEEP_ALIVE_MS);
   try {
     for await (const { data, id, event } of messages) {

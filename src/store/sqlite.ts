@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
 import { Kysely, type SqliteDatabase, SqliteDialect } from 'kysely';
+import { WhelkError } from '../errors.ts';
 import type { Db, Tables } from './schema.ts';
 import type { Store } from './store.ts';
 
@@ -70,7 +71,7 @@ export class SqliteStore implements Store {
       });
       for (const reply of replies) reply();
     } catch (error) {
-      for (const commit of batch) commit.reject(error);
+      for (const commit of batch) commit.reject(explained(error));
     }
   }
 
@@ -83,11 +84,18 @@ export class SqliteStore implements Store {
       // A full disk rolls back the whole transaction.
       if (!this.database.inTransaction) throw error;
       this.statements.prepare('rollback to one').run([]);
-      return () => commit.reject(error);
+      return () => commit.reject(explained(error));
     } finally {
       if (this.database.inTransaction) this.statements.prepare('release one').run([]);
     }
   }
+}
+
+/** A disk that takes no more is the operator's to mend, so whoever tried to write is told the cause. */
+function explained(error: unknown): unknown {
+  if (!(error instanceof Database.SqliteError && /^SQLITE_(FULL|IOERR)/.test(error.code))) return error;
+  const message = `The store cannot be written (${error.message}). Check that the disk of data_dir has room.`;
+  return new WhelkError('unavailable', message, { cause: error });
 }
 
 async function run(commit: PendingCommit, trx: Db): Promise<() => void> {

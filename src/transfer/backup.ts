@@ -1,14 +1,14 @@
 import { existsSync, mkdtempSync, readdirSync, realpathSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join, relative } from 'node:path';
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import Database from 'better-sqlite3';
-import { create } from 'tar';
+import { Pack } from 'tar';
 import { LiveConfig } from '../config/live-config.ts';
 import { CONFIG_FILE } from '../config/source.ts';
-import { WhelkError } from '../errors.ts';
+import { messageOf, WhelkError } from '../errors.ts';
 import { version } from '../installation.ts';
-import { isInside } from '../paths.ts';
 import { SQLITE_FILE } from '../store/sqlite.ts';
+import { ArchiveEntries } from './archive-entries.ts';
 import { copyStore } from './copy-store.ts';
 import { withStore } from './with-store.ts';
 
@@ -50,40 +50,35 @@ function contents({ file, dir, current }: LiveConfig, staging: string): [source:
   return all.filter(([source]) => existsSync(source)).map(([source, name]) => [realpathSync(source), name]);
 }
 
-/** Writes the whole installation to a .tar.gz that only its owner can read. Returns what could not be read. */
-export async function backUp(configFile: string, archive: string): Promise<string[]> {
+export interface BackupResult {
+  /** What could not be read, with the reason. */
+  skipped: string[];
+  /** Files that shrank as they were read. */
+  changed: string[];
+}
+
+/** Writes the whole installation to a .tar.gz that only its owner can read. */
+export async function backUp(configFile: string, archive: string): Promise<BackupResult> {
   if (existsSync(archive)) throw new WhelkError('conflict', `${archive} exists already.`);
   const config = new LiveConfig(configFile);
-  const staging = mkdtempSync(join(tmpdir(), 'whelk-backup-'));
-  const partial = `${archive}.partial`;
-  const skipped: string[] = [];
+  let staging: string | undefined;
   try {
+    // Beside the archive, where there must be room anyway. The system's temporary folder may be small.
+    staging = realpathSync(mkdtempSync(`${archive}.partial-`));
     await snapshot(config, staging);
     writeFileSync(join(staging, MANIFEST), JSON.stringify({ format: 1, version, made: new Date().toISOString() }));
-    const sources = contents(config, staging);
-    const nameOf = (path: string): string => {
-      const [source, name] = sources.find(([source]) => isInside(source, path)) as [string, string];
-      return join(name, relative(source, path));
-    };
-    await create(
-      {
-        file: partial,
-        cwd: '/',
-        mode: 0o600,
-        gzip: { level: 3 },
-        preservePaths: true,
-        filter: (path) => path !== partial,
-        onwarn: (_code, message) => void skipped.push(message),
-        onWriteEntry(entry) {
-          entry.path = nameOf(entry.path);
-          if (entry.type === 'Link') entry.linkpath = nameOf(`/${entry.linkpath}`);
-        },
-      },
-      sources.map(([source]) => source),
-    );
+    const entries = new ArchiveEntries([staging]);
+    const pack = new Pack({ gzip: { level: 3 } });
+    for (const [source, name] of contents(config, staging)) pack.add(entries.below(source, name));
+    const partial = join(staging, 'archive');
+    await writeFile(partial, pack.end(), { mode: 0o600, flush: true });
     renameSync(partial, archive);
-    return skipped;
+    return { skipped: entries.skipped, changed: [...entries.changed] };
+  } catch (error) {
+    throw error instanceof WhelkError
+      ? error
+      : new WhelkError('failed', `Cannot write ${archive}: ${messageOf(error)}`);
   } finally {
-    for (const path of [staging, partial]) rmSync(path, { recursive: true, force: true });
+    if (staging) rmSync(staging, { recursive: true, force: true });
   }
 }

@@ -1,7 +1,7 @@
 import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { extract } from 'tar';
-import { CONFIG_FILE, dataDirOf, folderOf } from '../config/source.ts';
+import { CONFIG_FILE, dataDirOf, folderOf, readSource } from '../config/source.ts';
 import { messageOf, WhelkError } from '../errors.ts';
 import { packageRoot } from '../installation.ts';
 import { makeDataDir } from '../server-file.ts';
@@ -13,6 +13,8 @@ export interface Restored {
   dataDir: string;
   /** Files that were here already and differ. The backup's version of each is beside it, as `<name>.from-backup`. */
   kept: string[];
+  /** The config names a Postgres database, while a backup always comes back as a SQLite file. */
+  needsMigration: boolean;
 }
 
 const COPY = { recursive: true, verbatimSymlinks: true, preserveTimestamps: true } as const;
@@ -23,11 +25,12 @@ const isSame = (a: string, b: string): boolean =>
 async function unpack(archive: string, folder: string): Promise<void> {
   // Links keep their targets as they were, while no entry may itself lie outside the folder.
   const filter = (path: string): boolean => !path.startsWith('/') && !path.split('/').includes('..');
-  await extract({ file: archive, cwd: folder, strict: true, preservePaths: true, preserveOwner: false, filter }).catch(
-    (error) => {
-      throw new WhelkError('invalid', `${archive} cannot be read as a backup: ${messageOf(error)}`);
-    },
-  );
+  const options = { strict: true, preservePaths: true, preserveOwner: false, maxDecompressionRatio: Infinity, filter };
+  await extract({ file: archive, cwd: folder, ...options }).catch((error) => {
+    // A system call's failure, such as a full disk, is no fault of the archive.
+    if (error.syscall) throw new WhelkError('failed', `Cannot unpack ${archive}: ${messageOf(error)}`);
+    throw new WhelkError('invalid', `${archive} cannot be read as a backup: ${messageOf(error)}`);
+  });
   if (!existsSync(join(folder, MANIFEST))) throw new WhelkError('invalid', `${archive} is not a Whelk backup.`);
 }
 
@@ -45,6 +48,15 @@ function placeFiles(from: string, targetOf: (name: string) => string, shippedIn:
     cpSync(source, isTaken ? `${target}.from-backup` : target, COPY);
   }
   return kept;
+}
+
+/** A rename keeps hard links and needs no more room. It fails across file systems, and onto a folder that has files. */
+function moveInto(source: string, target: string): void {
+  try {
+    renameSync(source, target);
+  } catch {
+    cpSync(source, target, COPY);
+  }
 }
 
 function refuseIfUsed(dataDir: string): void {
@@ -72,13 +84,15 @@ export async function restore(configFile: string, archive: string): Promise<Rest
     const soul = folderOf(configFile, 'soul', 'soul');
     kept.push(...placeFiles(join(staging, 'soul'), (name) => join(soul, name), join(packageRoot, 'soul')));
     const unlock = lockDataDir(dataDir);
-    const store = join(staging, 'data', SQLITE_FILE);
+    for (const name of readdirSync(join(staging, 'data')).filter((each) => each !== SQLITE_FILE)) {
+      moveInto(join(staging, 'data', name), join(dataDir, name));
+    }
     // The store comes last, so that a restore which was cut off can be run again.
-    cpSync(join(staging, 'data'), dataDir, { ...COPY, filter: (path) => path !== store });
-    cpSync(store, join(dataDir, `${SQLITE_FILE}.partial`));
+    moveInto(join(staging, 'data', SQLITE_FILE), join(dataDir, `${SQLITE_FILE}.partial`));
+    for (const suffix of ['-wal', '-shm']) rmSync(join(dataDir, SQLITE_FILE + suffix), { force: true });
     renameSync(join(dataDir, `${SQLITE_FILE}.partial`), join(dataDir, SQLITE_FILE));
     unlock();
-    return { dataDir, kept };
+    return { dataDir, kept, needsMigration: Boolean(readSource(configFile).yaml.document.get('database')) };
   } finally {
     rmSync(staging, { recursive: true, force: true });
   }

@@ -67,6 +67,28 @@ describe.each(BRAINS)('budgets and accounts on %s', (brain) => {
     await expect(whelk.call('goals_resume', { id: goal.id })).rejects.toMatchObject({ code: 'over_budget' });
   });
 
+  test("a schedule's budget counts its subagents and the schedules that its brain makes", async () => {
+    whelk.model.on('farm it out', callTool('task', { description: 'help', prompt: 'be the helper' }));
+    whelk.model.on(
+      'be the helper',
+      callTool('schedule_task', { prompt: 'offspring', when: '0 0 1 1 *', job_id: 'child' }),
+    );
+    await whelk.call('schedules_create', {
+      id: 'parent',
+      when: '0 0 1 1 *',
+      prompt: 'farm it out',
+      budgets: { daily_turns: 3 },
+    });
+    const run = async (id) => whelk.call('schedules_run', { id, wait: true });
+    expect(await run('parent')).toMatchObject({ status: 'completed' });
+    expect(await run('child')).toMatchObject({ status: 'completed' });
+    expect(await budgetOf('parent')).toMatchObject({ kind: 'schedule', spent: { turns: 3, tokens: 75 } });
+    expect(await run('child')).toMatchObject({
+      status: 'skipped',
+      reason: expect.stringContaining('schedule "parent"'),
+    });
+  });
+
   test('other callers have finite limits by default', async () => {
     expect((await budgetOf('plain')).limits).toEqual({ usd: 10, tokens: 20_000_000, turns: 5000 });
   });

@@ -49,4 +49,19 @@ describe.each(BRAINS)('schedules on %s', (brain) => {
     expect(await guest.call('list_schedules')).toMatchObject({ schedules: [], total: 0 });
     await expect(guest.call('cancel_schedule', { job_id: 'mine' })).rejects.toMatchObject({ code: 'not_found' });
   });
+
+  test('a schedule runs a workflow, under its own budget', async () => {
+    const workflow = { name: 'tide', inputs: { port: 'Dover' } };
+    whelk.write(
+      'soul/workflows/tide.yaml',
+      'name: tide\ninputs: [{name: port}]\nsteps: [{id: one, prompt: "tide at {{ inputs.port }}"}]',
+    );
+    await whelk.call('schedules_create', { id: 'tides', when: NEW_YEAR, workflow, budgets: { daily_turns: 1 } });
+    const run = () => whelk.call('schedules_run', { id: 'tides', wait: true });
+    expect(await run()).toMatchObject({ status: 'completed', output: 'You said: tide at Dover' });
+    expect(await run()).toMatchObject({
+      status: 'failed',
+      reason: expect.stringContaining('schedule "tides" is used up'),
+    });
+  });
 });

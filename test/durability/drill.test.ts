@@ -9,7 +9,7 @@ test(`the crash drill: ${size.turns} turns over ${size.threads} threads, seed ${
   timeout: isLong ? 1_800_000 : 240_000,
 }, async () => {
   const result = await drill({ ...size, seed });
-  console.log(result);
+  if (isLong) console.log(result);
   expect(result.serverKills).toBeGreaterThan(0);
   expect(result.endings.completed).toBeGreaterThan(size.turns / 5);
   expect(['completed', 'interrupted', 'crash', 'displaced', 'unusable']).toEqual(

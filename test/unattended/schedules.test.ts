@@ -39,6 +39,7 @@ test.each([
   [{ cwd: 'nowhere' }, 'is not a directory'],
   [{ prompt: undefined, goal: { condition: 'x', verifier: 'tset' } }, 'There is no verifier "tset"'],
   [{ prompt: undefined, operation: { name: 'turns_send' } }, 'Wrong input for turns_send'],
+  [{ prompt: undefined, workflow: { name: 'nothing' } }, 'no workflow "nothing"'],
   [{ webhook: { url: 'ftp://127.0.0.1' } }, 'expected an http'],
 ])('%j is refused with the reason', async (fields, reason) => {
   await expect(create('bad', { prompt: 'hello', ...fields })).rejects.toThrow(reason);

@@ -8,9 +8,13 @@ import { print } from '../output.ts';
 async function backup(given: string | undefined, _options: object, command: Command): Promise<void> {
   const { backUp } = await import('../../transfer/backup.ts');
   const file = resolve(given ?? `whelk-${new Date().toISOString().slice(0, 19).replaceAll(':', '')}.tar.gz`);
-  const skipped = await backUp(configFileOf(command), file);
-  print(command, { file, skipped }, () =>
-    [`Wrote ${file}. It holds your keys, so keep it private.`, ...skipped].join('\n'),
+  const { skipped, changed } = await backUp(configFileOf(command), file);
+  print(command, { file, skipped, changed }, () =>
+    [
+      `Wrote ${file}. It holds your keys, so keep it private.`,
+      ...changed.map((path) => `Changed as it was read: ${path}`),
+      ...skipped.map((reason) => `Left out: ${reason}`),
+    ].join('\n'),
   );
   if (skipped.length > 0) process.exitCode = EXIT.failed;
 }
@@ -21,10 +25,14 @@ async function restore(file: string, _options: object, command: Command): Promis
     resolve(command.optsWithGlobals<GlobalOptions>().config ?? CONFIG_FILE),
     resolve(file),
   );
-  print(command, restored, ({ dataDir, kept }) =>
-    [`Restored into ${dataDir}.`, ...kept.map((path) => `Kept your ${path}; the backup's is ${path}.from-backup`)].join(
-      '\n',
-    ),
+  print(command, restored, ({ dataDir, kept, needsMigration }) =>
+    [
+      `Restored into ${dataDir}.`,
+      ...kept.map((path) => `Kept your ${path}; the backup's is ${path}.from-backup`),
+      ...(needsMigration
+        ? ['The config names a Postgres database. Point it at an empty one, then run: whelk migrate']
+        : []),
+    ].join('\n'),
   );
 }
 

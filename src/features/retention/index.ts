@@ -1,10 +1,15 @@
 import { existsSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
+import type { DeleteResult } from 'kysely';
 import * as z from 'zod';
+import { messageOf } from '../../errors.ts';
 import type { Plugin, Whelk } from '../../plugin.ts';
+import type { Db } from '../../store/schema.ts';
+import { withTables } from '../../store/store.ts';
 import { operation } from '../../turns/operations.ts';
 import { workspaceRoot } from '../../turns/workspaces.ts';
+import type { AccountTables } from '../accounts/tables.ts';
 
 const SWEEP_MS = 3_600_000;
 /** Small enough that live turns barely wait for the store. */
@@ -14,32 +19,68 @@ interface Pruned {
   turns: number;
   threads: number;
   workspaces: number;
+  audit: number;
 }
 
-async function pruneTurns({ store, stopping }: Whelk, before: number): Promise<number> {
+/** Repeats a delete of at most BATCH rows until it finds fewer, and returns how many went. */
+async function inBatches({ store, stopping }: Whelk, deleteSome: (trx: Db) => Promise<DeleteResult>): Promise<number> {
   let total = 0;
-  const owners = await store.db.selectFrom('threads').select('owner').distinct().execute();
-  for (const { owner } of owners) {
-    for (let deleted = BATCH; deleted === BATCH && !stopping.aborted; total += deleted) {
-      deleted = await store.commit(async (trx) => {
-        const old = trx
-          .selectFrom('turns')
-          .select('id')
-          .where('owner', '=', owner)
-          .where('updated_at', '<', before)
-          .where('finished_at', 'is not', null)
-          .limit(BATCH);
-        return Number((await trx.deleteFrom('turns').where('id', 'in', old).executeTakeFirstOrThrow()).numDeletedRows);
-      });
-    }
-  }
-  await store.commit((trx) => trx.deleteFrom('approvals').where('expires_at', '<', before).execute());
+  for (let deleted = BATCH; deleted === BATCH && !stopping.aborted; total += deleted)
+    deleted = Number((await store.commit(deleteSome)).numDeletedRows);
   return total;
 }
 
+async function pruneTurns(whelk: Whelk, before: number): Promise<number> {
+  let total = 0;
+  for (const { owner } of await whelk.store.db.selectFrom('threads').select('owner').distinct().execute()) {
+    total += await inBatches(whelk, (trx) => {
+      const old = trx.selectFrom('turns').select('id').where('owner', '=', owner).where('updated_at', '<', before);
+      const some = old.where('finished_at', 'is not', null).limit(BATCH);
+      return trx.deleteFrom('turns').where('id', 'in', some).executeTakeFirstOrThrow();
+    });
+  }
+  await whelk.store.commit((trx) => trx.deleteFrom('approvals').where('expires_at', '<', before).execute());
+  return total;
+}
+
+function pruneAudit(whelk: Whelk, before: number): Promise<number> {
+  return inBatches(whelk, (trx) => {
+    const db = withTables<AccountTables>(trx);
+    const some = db.selectFrom('audit').select('id').where('at', '<', before).limit(BATCH);
+    return db.deleteFrom('audit').where('id', 'in', some).executeTakeFirstOrThrow();
+  });
+}
+
+/**
+ * Removes threads or their workspaces one by one. That takes time, so one that has been used since it was found is
+ * spared; and one that cannot be removed, as with a read-only folder in it, does not hold up the rest.
+ */
+async function removeEach<Found extends { id: string }>(
+  { store, stopping, log }: Whelk,
+  found: Found[],
+  before: number,
+  remove: (each: Found) => Promise<void>,
+): Promise<number> {
+  let removed = 0;
+  for (const each of found) {
+    if (stopping.aborted) break;
+    const query = store.db
+      .selectFrom('threads')
+      .select('id')
+      .where('id', '=', each.id)
+      .where('updated_at', '<', before);
+    if (!(await query.executeTakeFirst())) continue;
+    await remove(each).then(
+      () => removed++,
+      (error) => log.warn(`Thread ${each.id} could not be pruned: ${messageOf(error)}`),
+    );
+  }
+  return removed;
+}
+
 /** Threads with no turn and no child left. A parent goes in the sweep after its children. */
-async function pruneThreads({ store, threads }: Whelk, before: number): Promise<number> {
-  const empty = await store.db
+async function pruneThreads(whelk: Whelk, before: number): Promise<number> {
+  const empty = await whelk.store.db
     .selectFrom('threads')
     .select('id')
     .where('updated_at', '<', before)
@@ -50,12 +91,12 @@ async function pruneThreads({ store, threads }: Whelk, before: number): Promise<
       not(exists(selectFrom('threads as child').select('id').whereRef('child.parent_id', '=', 'threads.id'))),
     )
     .execute();
-  for (const { id } of empty) await threads.remove(id);
-  return empty.length;
+  return removeEach(whelk, empty, before, ({ id }) => whelk.threads.remove(id));
 }
 
 /** Only those that Whelk made: a directory that the operator chose is never touched. */
-async function pruneWorkspaces({ store, config, brains }: Whelk, before: number): Promise<number> {
+async function pruneWorkspaces(whelk: Whelk, before: number): Promise<number> {
+  const { store, config, brains } = whelk;
   const idle = await store.db
     .selectFrom('threads')
     .select(['id', 'owner', 'workspace', 'settings'])
@@ -72,24 +113,27 @@ async function pruneWorkspaces({ store, config, brains }: Whelk, before: number)
       ),
     )
     .execute();
-  let removed = 0;
-  for (const { id, owner, workspace, settings } of idle) {
-    const path = join(workspaceRoot(config.current.data_dir, owner), basename(workspace ?? ''));
-    if (JSON.parse(settings).directory || !existsSync(path)) continue;
+  const present = idle
+    .filter(({ settings }) => !JSON.parse(settings).directory)
+    .map(({ id, owner, workspace }) => ({
+      id,
+      path: join(workspaceRoot(config.current.data_dir, owner), basename(workspace as string)),
+    }))
+    .filter(({ path }) => existsSync(path));
+  return removeEach(whelk, present, before, async ({ id, path }) => {
     await brains.dismiss(id);
     await rm(path, { recursive: true, force: true });
-    removed++;
-  }
-  return removed;
+  });
 }
 
 async function prune(whelk: Whelk): Promise<Pruned> {
-  const { turns, workspaces } = whelk.config.current.retention;
+  const { turns, workspaces, audit } = whelk.config.current.retention;
   const now = Date.now();
   return {
     workspaces: workspaces === undefined ? 0 : await pruneWorkspaces(whelk, now - workspaces),
     turns: turns === undefined ? 0 : await pruneTurns(whelk, now - turns),
     threads: turns === undefined ? 0 : await pruneThreads(whelk, now - Math.max(turns, workspaces ?? 0)),
+    audit: audit === undefined ? 0 : await pruneAudit(whelk, now - audit),
   };
 }
 

@@ -58,12 +58,21 @@ export function makersSettings(id: string, context: CallContext): ThreadSettings
   return { ...settings, depth: 0, labels: Object.assign({ schedule: id }, ...kept) };
 }
 
+async function requireWorkflow({ operations, callers, stopping }: Whelk, wanted: string): Promise<void> {
+  const context = { caller: callers.get(OPERATOR), via: 'internal' as const, signal: stopping };
+  const { workflows } = (await operations.call('workflows_list', {}, context)) as { workflows: { name: string }[] };
+  const names = workflows.map(({ name }) => name);
+  if (names.some((name) => name.toLowerCase() === wanted.toLowerCase())) return;
+  throw new WhelkError('invalid', `There is no workflow "${wanted}". There are: ${names.join(', ') || 'none'}.`);
+}
+
 /** Finds now what would otherwise fail in the night. */
 export async function checkCanRun(whelk: Whelk, spec: ScheduleSpec): Promise<void> {
-  const { runtime, cwd, goal, operation, webhook, thread, permissions } = spec;
+  const { runtime, cwd, goal, workflow, operation, webhook, thread, permissions } = spec;
   const directory = cwd === undefined ? undefined : { path: existingDirectory(whelk.config.dir, cwd) };
   if (runtime !== undefined) allowedRuntime(whelk, runtime, whelk.callers.get(OPERATOR));
   if (goal) resolveVerifier(whelk, goal.verifier);
+  if (workflow) await requireWorkflow(whelk, workflow.name);
   if (operation) {
     const { input } =
       whelk.operations.all().find(({ name }) => name === operation.name) ?? notFound('operation', operation.name);
