@@ -1,9 +1,14 @@
 import { defineConfig } from 'vitest/config';
+import { browserPath } from './test/support/browser.ts';
 import { postgresBin } from './test/support/postgres.ts';
 
 if (!postgresBin && process.env.CI) throw new Error('CI needs the Postgres server programs (initdb and pg_ctl).');
 if (!postgresBin)
   console.warn('No Postgres server programs (initdb, pg_ctl) were found, so the Postgres tests are NOT run.');
+
+if (!browserPath && process.env.CI) throw new Error('CI needs Chromium.');
+if (!browserPath)
+  console.warn('No Chromium or Chrome was found, so the browser tests are NOT run. WHELK_BROWSER can name one.');
 
 const onSqlite = { name: 'sqlite', include: ['test/**/*.test.ts'], exclude: ['**/node_modules/**', 'test/cluster/**'] };
 const onPostgres = {

@@ -1,6 +1,5 @@
 import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { chromium } from 'playwright-core';
 
 const NAMES = ['chromium', 'chromium-browser', 'google-chrome', 'google-chrome-stable'];
 
@@ -15,8 +14,11 @@ export const browserPath = [
 export const PHONE = { viewport: { width: 390, height: 844 }, isMobile: true, hasTouch: true };
 
 /** The browser resolves no names, so it can reach nothing but the server under test. */
-export const launchBrowser = () =>
-  chromium.launch({ executablePath: browserPath, args: ['--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'] });
+export const launchBrowser = async () =>
+  (await import('playwright-core')).chromium.launch({
+    executablePath: browserPath,
+    args: ['--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'],
+  });
 
 /** A page in a profile of its own. Its `faults` are uncaught errors, policy violations and requests to other hosts. */
 export async function newPage(browser, whelk, options = {}) {

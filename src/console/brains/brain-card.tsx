@@ -8,7 +8,6 @@ import { Button } from '../ui/button.tsx';
 import { type Action, Menu } from '../ui/menu.tsx';
 import { Problem } from '../ui/states.tsx';
 import { Status } from '../ui/status.tsx';
-import { Time } from '../ui/time.tsx';
 import { Checks } from './checks.tsx';
 import { askForModel } from './forms.ts';
 
@@ -80,7 +79,7 @@ export function BrainCard({ brain, fallback }: { brain: BrainInfo; fallback: str
       {enabled && problem && <small className="as-written">{problem}</small>}
       {resting && (
         <small className="warn">
-          {resting.reason} It is tried again <Time at={resting.until} />.
+          Resting until {new Date(resting.until).toLocaleTimeString()}, after: {resting.reason}
         </small>
       )}
       {test.error && <Problem>{test.error.message}</Problem>}

@@ -2,7 +2,7 @@ import { CircleStop, Plus, Power } from 'lucide-react';
 import type { ReactNode } from 'react';
 import type { BrainInfo, SessionInfo } from '../../brains/management/api.ts';
 import { change, useApi } from '../api/queries.ts';
-import { ThreadLink } from '../chat/thread-link.tsx';
+import { ThreadTitle } from '../chat/thread-link.tsx';
 import { Button } from '../ui/button.tsx';
 import { Fold } from '../ui/fold.tsx';
 import { plural } from '../ui/format.ts';
@@ -14,10 +14,6 @@ import { type Column, Table } from '../ui/table.tsx';
 import { Time } from '../ui/time.tsx';
 import { BrainCard } from './brain-card.tsx';
 import { askForAgent } from './forms.ts';
-
-function ThreadTitle({ id }: { id: string }): ReactNode {
-  return <ThreadLink id={id}>{useApi('threads_get', { id }).data?.title}</ThreadLink>;
-}
 
 const COLUMNS: Column<SessionInfo>[] = [
   {
@@ -57,12 +53,18 @@ const isInView = ({ kind, found, configured, isDefault, isFallback }: BrainInfo)
   kind === 'native' || found || configured || isDefault || isFallback;
 
 export default function Brains(): ReactNode {
-  const fallback = useApi('settings_get', {}).data?.fallback ?? [];
+  const settings = useApi('settings_get', {}).data;
+  const fallback = settings?.fallback ?? [];
+  const order = [settings?.runtime, ...fallback];
+  const rank = ({ runtime, configured }: BrainInfo): number =>
+    order.includes(runtime) ? order.indexOf(runtime) : order.length + Number(!configured);
   const cards = (brains: BrainInfo[]): ReactNode => (
     <ul className="brains">
-      {brains.map((brain) => (
-        <BrainCard key={brain.runtime} brain={brain} fallback={fallback} />
-      ))}
+      {brains
+        .toSorted((a, b) => rank(a) - rank(b))
+        .map((brain) => (
+          <BrainCard key={brain.runtime} brain={brain} fallback={fallback} />
+        ))}
     </ul>
   );
   return (

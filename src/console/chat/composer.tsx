@@ -9,7 +9,7 @@ import { chooseFiles } from '../ui/read-file.ts';
 import { Problem } from '../ui/states.tsx';
 import { dataUrl, isPicture } from './attachment.tsx';
 import { type Draft, readFiles, useDraft } from './draft.ts';
-import { useSlashMenu } from './slash-menu.tsx';
+import { useSlashMenu } from './slash-menu.ts';
 
 /** On a phone, Enter makes a new line, and focus would bring up the keyboard unasked. */
 const hasKeyboard = !matchMedia('(pointer: coarse)').matches;
@@ -64,8 +64,8 @@ export function Composer({ draftKey, to, onSent, onStop, children }: Props): Rea
     });
   const onKeyDown = (event: KeyboardEvent): void => {
     if (event.nativeEvent.isComposing) return;
-    if (slash.onKey(event)) event.preventDefault();
-    else if (event.key === 'Enter' && !event.shiftKey && hasKeyboard) {
+    slash.onKeyDown(event);
+    if (event.key === 'Enter' && !event.defaultPrevented && !event.shiftKey && hasKeyboard) {
       event.preventDefault();
       send();
     }
@@ -84,7 +84,7 @@ export function Composer({ draftKey, to, onSent, onStop, children }: Props): Rea
           void attach(event.dataTransfer.files);
         }}
       >
-        {slash.menu}
+        {slash.list}
         {draft.files.length > 0 && (
           <ul className="row wrap" aria-label="Attachments">
             {draft.files.map((file) => (

@@ -12,6 +12,7 @@ import {
 import { memo, type ReactNode } from 'react';
 import type { Verdict } from '../../features/goals/types.ts';
 import type { PlanEntry } from '../../turns/events.ts';
+import type { TurnStatus } from '../../turns/turn.ts';
 import { ApprovalCard } from '../inbox/approval-card.tsx';
 import { Fold } from '../ui/fold.tsx';
 import { sentence } from '../ui/format.ts';
@@ -81,12 +82,12 @@ function Notice({ code, text, data }: Extract<Segment, { type: 'notice' }>): Rea
 
 interface Props {
   segment: Segment;
-  /** Whether its turn still runs. */
-  isLive: boolean;
+  turnStatus: TurnStatus;
   isLast: boolean;
 }
 
-export const SegmentView = memo(function SegmentView({ segment, isLive, isLast }: Props): ReactNode {
+export const SegmentView = memo(function SegmentView({ segment, turnStatus, isLast }: Props): ReactNode {
+  const isLive = turnStatus === 'running' || turnStatus === 'waiting';
   switch (segment.type) {
     case 'text':
       return segment.text.trim() && <RichText text={segment.text} />;
@@ -103,7 +104,7 @@ export const SegmentView = memo(function SegmentView({ segment, isLive, isLast }
         </Aside>
       );
     case 'tool':
-      return <ToolCard call={segment} isLive={isLive} />;
+      return <ToolCard call={segment} turnStatus={turnStatus} />;
     case 'plan':
       return segment.entries.length > 0 && <Plan entries={segment.entries} />;
     case 'approval': {

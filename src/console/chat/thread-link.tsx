@@ -16,6 +16,7 @@ import {
 import type { ReactNode } from 'react';
 import { Link } from 'wouter';
 import type { Thread } from '../../turns/thread.ts';
+import { useApi } from '../api/queries.ts';
 import { sentence } from '../ui/format.ts';
 
 export const SOURCES: Record<string, { label: string; icon: LucideIcon }> = {
@@ -46,4 +47,8 @@ export const threadHref = (id: string, seq?: number | null): string => `/threads
 
 export function ThreadLink({ id, children }: { id: string | null | undefined; children?: ReactNode }): ReactNode {
   return id && <Link href={threadHref(id)}>{children ?? 'Open the thread'}</Link>;
+}
+
+export function ThreadTitle({ id }: { id: string }): ReactNode {
+  return <ThreadLink id={id}>{useApi('threads_get', { id }).data?.title}</ThreadLink>;
 }

@@ -1,6 +1,7 @@
 import { FilePen, FileText, Globe, LoaderCircle, type LucideIcon, Terminal, Wrench } from 'lucide-react';
 import { lazy, type ReactNode, Suspense } from 'react';
 import type { ToolEvent, ToolKind } from '../../turns/events.ts';
+import type { TurnStatus } from '../../turns/turn.ts';
 import { Fold } from '../ui/fold.tsx';
 import { PlainText } from '../ui/plain-text.tsx';
 import { Loading } from '../ui/states.tsx';
@@ -14,6 +15,8 @@ const ICONS: Record<ToolKind, LucideIcon> = {
   fetch: Globe,
   other: Wrench,
 };
+
+const UNFINISHED: Partial<Record<TurnStatus, string>> = { running: 'Running', waiting: 'Waiting' };
 
 /** The argument that best says what a call is about. */
 function subjectOf(input: unknown, title: string): string | undefined {
@@ -31,11 +34,11 @@ function readable(output: string): unknown {
   }
 }
 
-export function ToolCard({ call, isLive }: { call: ToolEvent; isLive: boolean }): ReactNode {
+export function ToolCard({ call, turnStatus }: { call: ToolEvent; turnStatus: TurnStatus }): ReactNode {
   const { kind = 'other', status, input, output, diffs = [] } = call;
   const title = call.title ?? call.name ?? 'Tool';
   const isOpen = status !== 'completed' && status !== 'failed';
-  const Icon = isOpen && isLive ? LoaderCircle : ICONS[kind];
+  const Icon = isOpen && turnStatus === 'running' ? LoaderCircle : ICONS[kind];
   const hasInput = input !== undefined && JSON.stringify(input) !== '{}';
   const summary = (
     <>
@@ -43,7 +46,7 @@ export function ToolCard({ call, isLive }: { call: ToolEvent; isLive: boolean })
       <span className={`clip tool-title ${kind === 'execute' ? 'mono' : ''}`}>{title}</span>
       <span className="clip muted tool-subject">{typeof input === 'object' && subjectOf(input, title)}</span>
       {status === 'failed' && <span className="bad">Failed</span>}
-      {isOpen && <span className="muted">{isLive ? 'Running' : 'Cut off'}</span>}
+      {isOpen && <span className="muted">{UNFINISHED[turnStatus] ?? 'Cut off'}</span>}
     </>
   );
   return (

@@ -76,7 +76,7 @@ function Answer({ turn, segments }: ShownTurn): ReactNode {
     <div className="answer">
       {segments.map((segment, index) => (
         // biome-ignore lint/suspicious/noArrayIndexKey: segments are only ever appended
-        <SegmentView key={index} segment={segment} isLive={isLive} isLast={index === segments.length - 1} />
+        <SegmentView key={index} segment={segment} turnStatus={turn.status} isLast={index === segments.length - 1} />
       ))}
       <Ending turn={turn} />
       {isLive ? (

@@ -2,7 +2,7 @@ import { Bell, Inbox as InboxIcon } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
 import type { Approval } from '../../turns/events.ts';
 import { useApi } from '../api/queries.ts';
-import { ThreadLink } from '../chat/thread-link.tsx';
+import { ThreadLink, ThreadTitle } from '../chat/thread-link.tsx';
 import { Button } from '../ui/button.tsx';
 import { Page, Section } from '../ui/page.tsx';
 import { Empty, Loaded } from '../ui/states.tsx';
@@ -58,7 +58,7 @@ export default function Inbox(): ReactNode {
             approvals.toReversed().map((approval) => (
               <ApprovalCard key={approval.id} approval={approval}>
                 {approval.owner !== 'operator' && <span>for {approval.owner}</span>}
-                <ThreadLink id={approval.threadId} />
+                {approval.threadId && <ThreadTitle id={approval.threadId} />}
               </ApprovalCard>
             ))
           )

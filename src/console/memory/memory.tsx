@@ -60,7 +60,7 @@ function FactList({ facts, isFiltered }: { facts: Fact[]; isFiltered: boolean })
             <span className="two-lines">{content}</span>
             <span className="meta">
               <span>
-                {origin === 'document' ? [source, heading].filter(Boolean).join(' › ') : ORIGIN_LABELS[origin]}
+                {origin === 'document' ? [source, heading].filter(Boolean).join(' > ') : ORIGIN_LABELS[origin]}
               </span>
               {owner !== 'operator' && <span>for {owner}</span>}
               <Time at={createdAt} />

@@ -1,4 +1,4 @@
-import { lazy, type ReactNode, Suspense, useEffect } from 'react';
+import { type ReactNode, Suspense, useEffect, useRef } from 'react';
 import { useLocation } from 'wouter';
 import { token } from '../api/client.ts';
 import { connected, useLiveUpdates } from '../api/live.ts';
@@ -10,12 +10,11 @@ import { Modal } from '../ui/modal.tsx';
 import { drawerOpen, pageTitle } from '../ui/page.tsx';
 import { Boundary, Loading, Problem } from '../ui/states.tsx';
 import { Toasts } from '../ui/toast.tsx';
+import { Palette } from './palette.tsx';
 import { Routes } from './routes.tsx';
 import { paletteOpen, useShortcuts } from './shortcuts.ts';
 import { Sidebar } from './sidebar.tsx';
 import { SignIn, useLinkCode } from './sign-in.tsx';
-
-const Palette = lazy(() => import('./palette.tsx'));
 
 function Title(): null {
   const waiting = useApi('approvals_list', {}).data?.approvals.length;
@@ -37,13 +36,18 @@ function Frame(): ReactNode {
   const [path] = useLocation();
   useLiveUpdates(notifyOfApproval);
   useShortcuts();
+  const main = useRef<HTMLElement>(null);
+  // biome-ignore lint/correctness/useExhaustiveDependencies: after each move, Tab goes on from the new page
+  useEffect(() => {
+    if (!document.activeElement?.closest('main, dialog')) main.current?.focus();
+  }, [path]);
   return (
     <div className="frame">
       <a className="skip-link button primary" href="#main">
         Skip to the page
       </a>
       <Sidebar />
-      <main id="main" tabIndex={-1}>
+      <main ref={main} id="main" tabIndex={-1}>
         <Warnings />
         <Boundary resetKey={path}>
           <Suspense fallback={<Loading />}>
@@ -56,9 +60,7 @@ function Frame(): ReactNode {
           <Sidebar />
         </Modal>
       )}
-      <Boundary>
-        <Suspense>{useStore(paletteOpen) && <Palette />}</Suspense>
-      </Boundary>
+      {useStore(paletteOpen) && <Palette />}
       <AskedDialog />
       <Toasts />
       <Title />

@@ -23,7 +23,7 @@ export const amount = (count: number): string => compact.format(count);
 
 export const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
 
-export const dollars = (usd: number): string => `$${usd.toFixed(usd > 0 && usd < 0.1 ? 4 : 2)}`;
+export const dollars = (usd: number): string => `$${usd.toFixed(usd <= 0 || usd >= 0.1 ? 2 : usd >= 0.01 ? 3 : 4)}`;
 
 export function duration(ms: number): string {
   if (ms < 1000) return `${Math.round(ms)} ms`;

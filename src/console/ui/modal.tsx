@@ -17,6 +17,8 @@ export function Modal({ label, className = '', holdsInput, onClose, children }: 
   useEffect(() => {
     const opener = document.activeElement;
     dialog.current?.showModal();
+    // A first button that merely closes it is no place to begin.
+    if (document.activeElement?.matches('.icon-only')) dialog.current?.focus();
     return () => {
       if (opener instanceof HTMLElement && document.activeElement === document.body) opener.focus();
     };
@@ -26,6 +28,7 @@ export function Modal({ label, className = '', holdsInput, onClose, children }: 
       ref={dialog}
       className={`modal ${className}`}
       aria-label={label}
+      tabIndex={-1}
       closedby={holdsInput ? 'closerequest' : 'any'}
       onClose={onClose}
     >

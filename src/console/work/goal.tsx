@@ -45,7 +45,7 @@ function Details(goal: GoalDetail): ReactNode {
   return (
     <>
       <p className="lead as-written">{condition}</p>
-      {reason && <p className="muted">{reason}</p>}
+      {reason && goal.status !== 'achieved' && <p className="muted">{reason}</p>}
       <Facts
         of={{
           Verifier: <code>{checkedBy}</code>,

@@ -17,12 +17,16 @@ const COLUMNS: Column<Goal>[] = [
   {
     title: 'Goal',
     kind: 'main',
-    cell: ({ id, condition, reason }) => (
+    cell: ({ id, condition, reason, status }) => (
       <>
         <Link className="two-lines" href={`/work/goals/${id}`}>
           {condition}
         </Link>
-        {reason && <small>{reason}</small>}
+        {status !== 'achieved' && (
+          <small>
+            <span className="two-lines">{reason}</span>
+          </small>
+        )}
       </>
     ),
   },
