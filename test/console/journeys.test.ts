@@ -107,7 +107,7 @@ describe.skipIf(!browserPath)('the console in a browser', () => {
     await button('Thought').click();
     await sees('Worth keeping.');
     await page.getByRole('button', { name: /memory_ingest/ }).click();
-    await sees('"content": "High water is at noon."');
+    await sees('High water is at noon.', turn(1).getByRole('definition'));
     await sees('"status": "stored"');
     rest.resolve();
     expect(await turn(1, 'completed').locator('.meta').innerText()).toMatch(/acp:scripted.*1\.2K tokens.*\$0\.25/s);
@@ -345,6 +345,55 @@ describe.skipIf(!browserPath)('the console in a browser', () => {
     await page.getByRole('searchbox').fill('harbour');
     await sees('No fact matches');
     expect(await recalled()).toEqual([]);
+  });
+
+  test('beads move across the board, and a note is edited and restored', async () => {
+    await visit(page, '/work/beads');
+    await sees('No beads yet');
+    const { id } = await whelk.call('beads_create', { title: 'Scrape the hull' });
+    await button('Add a bead').click();
+    await dialog().getByLabel('Title').fill('Paint the hull');
+    await dialog().getByLabel('Beads that must close first').fill(id);
+    await button('Add').click();
+    await sees('Paint the hull', page.getByRole('region', { name: 'Waiting' }));
+    await page.getByRole('button', { name: /Scrape the hull/ }).click();
+    await button('Mark as done').click();
+    await button('Close it').click();
+    await sees('Paint the hull', page.getByRole('region', { name: 'Ready' }));
+
+    const tab = '100% done? a/b #1';
+    await whelk.call('notes_write', { tab: '1st', content: 'other' });
+    await whelk.call('notes_write', { tab, content: 'first draft' });
+    await visit(page, '/work/notes');
+    await button(tab).click();
+    await sees('first draft');
+    await button('Write').click();
+    await page.getByRole('textbox').fill('second draft');
+    await page.keyboard.press('Control+s');
+    const content = async () => (await whelk.call('notes_read', { tab })).tabs[0].content;
+    await expect.poll(content).toBe('second draft');
+    await sees('Saved', page);
+    await button('History').click();
+    await dialog().getByLabel('Version').selectOption('1');
+    await button('Restore').click();
+    await expect.poll(content).toBe('first draft');
+  });
+
+  test("a workflow's graph follows its run, and its gate is answered there", async () => {
+    const steps = [
+      { id: 'draft', prompt: 'Write about {{ inputs.topic }}' },
+      { id: 'send', gate: 'human', prompt: 'Send {{ steps.draft.output }}' },
+    ];
+    await whelk.call('save_workflow', { name: 'letter', inputs: [{ name: 'topic', required: true }], steps });
+    await visit(page, '/work/workflows');
+    await button('Run letter').click();
+    await dialog().getByLabel('topic').fill('kelp');
+    await button('Run').click();
+    await button('draft Completed').waitFor();
+    await button('send Waiting').waitFor();
+    await button('Allow').click();
+    await button('send Completed').click();
+    await sees('You said: Send You said: Write about kelp');
   });
 
   test('the persona, the allowlist and the callers are changed', async () => {

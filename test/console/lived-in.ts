@@ -1,4 +1,5 @@
 // An installation that has been used for a while, through its own doors. Everything in it is made up.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { a2aClient } from '../support/a2a.ts';
 import { forever } from '../support/mock-model.ts';
 import { scriptedAgent, startWhelk } from '../support/whelk.ts';
@@ -47,6 +48,15 @@ const FACTS = [
   ['Tide heights are stored in millimetres above chart datum.', 'data'],
   ['Pull requests should be small, with the reason in the first line.', 'process'],
 ];
+
+const RELEASE = `description: Check a release, and announce it once a person agrees
+inputs: [{ name: version, required: true }]
+steps:
+  - { id: changes, prompt: "List what changed in {{ inputs.version }}" }
+  - { id: risks, prompt: "Review the migrations of {{ inputs.version }}" }
+  - { id: announce, gate: human, depends_on: [risks], prompt: "Announce this: {{ steps.changes.output }}" }
+  - { id: follow-up, depends_on: [announce], prompt: File beads for what is left }
+`;
 
 const usage = (costUsd) => ({ input: Math.round(costUsd * 190_000), output: Math.round(costUsd * 9000), costUsd });
 const update = (input) => ({ name: 'acp_update', input });
@@ -154,10 +164,33 @@ async function addUnattended(whelk) {
   ).id;
 }
 
+async function addWork(whelk) {
+  const add = async (title, more) => (await whelk.call('beads_create', { title, ...more })).id;
+  const description =
+    'The gauge at the north pier reports in **centimetres**.\n\n- [x] Confirm with the raw feed\n- [ ] Convert on import';
+  const bead = await add('Convert the north pier readings', { description, priority: 0, issue_type: 'bug' });
+  await add('Backfill last month for the north pier', { depends_on: [bead] });
+  await add('Document the forecast endpoint', { priority: 3 });
+  await whelk.call('beads_claim', { issue_id: bead });
+  await whelk.call('beads_update', {
+    issue_id: bead,
+    comment: 'Only readings since the firmware update are affected.',
+  });
+  await whelk.call('beads_close', {
+    issue_id: await add('Rotate the staging certificate'),
+    reason: 'Renewed for a year.',
+  });
+  await whelk.call('notes_write', { tab: 'Architecture', content: COMPARISON });
+  await whelk.call('notes_write', { tab: 'On call', content: 'Nothing open.' });
+  const { id } = await whelk.call('workflows_start', { name: 'release', inputs: { version: '2.4' } });
+  while ((await whelk.call('workflows_show', { id })).status === 'running') await sleep(50);
+  return { bead, run: id };
+}
+
 /** Returns the server, and the address of every view by name. */
 export async function startLivedIn() {
   const whelk = await startWhelk({
-    files: { 'soul/SOUL.md': PERSONA },
+    files: { 'soul/SOUL.md': PERSONA, 'soul/workflows/release.yaml': RELEASE },
     config: (model) => ({
       name: 'Periwinkle',
       agent_runtime: 'acp:coder',
@@ -166,7 +199,7 @@ export async function startLivedIn() {
         agents: {
           scripted: null,
           second: null,
-          coder: scriptedAgent(model, 'coder'),
+          coder: { ...scriptedAgent(model, 'coder'), sessions_per_process: 20 },
           reviewer: scriptedAgent(model, 'reviewer'),
         },
       },
@@ -178,6 +211,7 @@ export async function startLivedIn() {
   script(whelk.model);
   const fact = await addMemory(whelk);
   const goal = await addUnattended(whelk);
+  const { bead, run } = await addWork(whelk);
   await addThreads(whelk);
   const thread = async (id) => `/threads/${(await whelk.call('threads_get', { id })).id}`;
   const views = {
@@ -191,6 +225,11 @@ export async function startLivedIn() {
     goal: `/work/goals/${goal}`,
     schedules: '/work/schedules',
     schedule: '/work/schedules/morning-brief',
+    beads: '/work/beads',
+    bead: `/work/beads?bead=${bead}`,
+    notes: '/work/notes',
+    workflows: '/work/workflows',
+    workflow: `/work/workflows/${run}`,
     memory: '/memory',
     fact: `/memory/${fact}`,
     brains: '/brains',

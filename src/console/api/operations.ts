@@ -2,14 +2,17 @@
 import type { managementOperations } from '../../brains/management/index.ts';
 import type { accountOperations } from '../../features/accounts/operations.ts';
 import type { approvalOperations } from '../../features/approvals/index.ts';
+import type { beadOperations } from '../../features/beads/index.ts';
 import type { budgetOperations } from '../../features/budgets/operations.ts';
 import type { callerOperations } from '../../features/callers/index.ts';
 import type { goalOperations } from '../../features/goals/operations.ts';
 import type { MemoryApi } from '../../features/memory/index.ts';
+import type { noteOperations } from '../../features/notes/index.ts';
 import type { scheduleOperations } from '../../features/schedules/operations.ts';
 import type { settingsOperations } from '../../features/settings/index.ts';
 import type { threadOperations } from '../../features/threads/thread-operations.ts';
 import type { turnOperations } from '../../features/threads/turn-operations.ts';
+import type { workflowOperations } from '../../features/workflows/index.ts';
 import type { ApiOf } from '../../turns/operations.ts';
 
 type Definitions =
@@ -19,6 +22,9 @@ type Definitions =
   | typeof goalOperations
   | typeof managementOperations
   | typeof scheduleOperations
+  | typeof beadOperations
+  | typeof noteOperations
+  | typeof workflowOperations
   | typeof callerOperations
   | typeof settingsOperations
   | typeof threadOperations

@@ -60,7 +60,7 @@ export function BrainCard({ brain, fallback }: { brain: BrainInfo; fallback: str
         <div className="grow">
           <div className="row wrap">
             <strong>{runtime}</strong>
-            {`acp:${title}` !== runtime && <span className="muted">{title}</span>}
+            {`acp:${title}` !== runtime && <span className="muted wide-only">{title}</span>}
             <Health {...brain} />
             {isDefault && <span className="tag">Default</span>}
             {isFallback && <span className="tag">Fallback {fallback.indexOf(runtime) + 1}</span>}

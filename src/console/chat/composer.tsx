@@ -115,7 +115,9 @@ export function Composer({ draftKey, to, onSent, onStop, children }: Props): Rea
           <Button icon={Paperclip} label="Attach files" onClick={() => void chooseFiles().then(attach)} />
           {children}
           <span className="grow" />
-          {onStop && <Button className="round stop" look="plain" icon={Square} label="Stop" onClick={onStop} />}
+          {onStop && (
+            <Button className="round stop" look="plain" icon={Square} label="Stop" deliberate onClick={onStop} />
+          )}
           {(!onStop || !isEmpty) && (
             <Button
               className="round"

@@ -25,7 +25,7 @@ export const SOURCES: Record<string, { label: string; icon: LucideIcon }> = {
   schedule: { label: 'Schedule', icon: CalendarClock },
   goal: { label: 'Goal', icon: Target },
   workflow: { label: 'Workflow', icon: Workflow },
-  subagent: { label: 'Subagent', icon: Bot },
+  task: { label: 'Subagent', icon: Bot },
   delegate: { label: 'Delegate', icon: Bot },
   fleet: { label: 'Fleet', icon: FolderGit2 },
   cli: { label: 'Command line', icon: Terminal },

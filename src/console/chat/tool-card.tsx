@@ -2,6 +2,7 @@ import { FilePen, FileText, Globe, LoaderCircle, type LucideIcon, Terminal, Wren
 import { lazy, type ReactNode, Suspense } from 'react';
 import type { ToolEvent, ToolKind } from '../../turns/events.ts';
 import type { TurnStatus } from '../../turns/turn.ts';
+import { Arguments } from '../ui/arguments.tsx';
 import { Fold } from '../ui/fold.tsx';
 import { PlainText } from '../ui/plain-text.tsx';
 import { Loading } from '../ui/states.tsx';
@@ -62,7 +63,7 @@ export function ToolCard({ call, turnStatus }: { call: ToolEvent; turnStatus: Tu
       {hasInput && diffs.length === 0 && (
         <>
           <p className="overline">Arguments</p>
-          <PlainText of={input} />
+          <Arguments of={input} />
         </>
       )}
       {output && (

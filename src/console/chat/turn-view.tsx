@@ -1,10 +1,11 @@
 import { ArrowRightLeft, CircleStop } from 'lucide-react';
 import { memo, type ReactNode, useState } from 'react';
 import type { TranscriptTurn } from '../../features/threads/transcript.ts';
-import type { Part } from '../../turns/events.ts';
+import { type Part, textOf } from '../../turns/events.ts';
 import type { Turn } from '../../turns/turn.ts';
 import { change } from '../api/queries.ts';
 import { Button } from '../ui/button.tsx';
+import { Fold } from '../ui/fold.tsx';
 import { PlainText } from '../ui/plain-text.tsx';
 import { Boundary, Problem } from '../ui/states.tsx';
 import { Attachment } from './attachment.tsx';
@@ -36,6 +37,14 @@ const Message = memo(function Message({ turn }: { turn: Turn }): ReactNode {
     owner !== 'operator' && owner,
     !/^(console|import)$/.test(options.source) && sourceLabel(options.source),
   ];
+  // The result of background work is nobody's message, so it is not drawn as one.
+  if (options.source === 'ticket') {
+    return (
+      <Fold className="aside" summary="A background result arrived">
+        <PlainText of={textOf(parts)} />
+      </Fold>
+    );
+  }
   return (
     <div className="message" data-unsent={turn.startedAt === null}>
       {sender.some(Boolean) && <small>{sender.filter(Boolean).join(' · ')}</small>}

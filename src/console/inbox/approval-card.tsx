@@ -3,6 +3,7 @@ import { type ReactNode, useState } from 'react';
 import type { PermissionRequest } from '../../turns/brain.ts';
 import type { Approval } from '../../turns/events.ts';
 import { attempt, change } from '../api/queries.ts';
+import { Arguments } from '../ui/arguments.tsx';
 import { Button } from '../ui/button.tsx';
 import { PlainText } from '../ui/plain-text.tsx';
 import { Status } from '../ui/status.tsx';
@@ -17,13 +18,16 @@ export const KINDS = {
 /** What exactly is asked for. An agent words the title as it likes, so the input is always in sight. */
 function Detail({ kind, detail, title }: Approval): ReactNode {
   if (detail === null) return null;
-  if (kind !== 'permission') return <PlainText of={detail} />;
+  if (kind !== 'permission') {
+    const { prompt } = detail as { prompt?: string };
+    return prompt === undefined ? <Arguments of={detail} /> : <PlainText of={prompt} />;
+  }
   const { input = {}, paths = [] } = detail as Partial<PermissionRequest>;
   const addsNothing = Object.values(input ?? {}).every((value) => value === title);
   return (
     <>
       {paths.length > 0 && <p className="mono muted as-written">{paths.join('\n')}</p>}
-      {!addsNothing && <PlainText of={input} />}
+      {!addsNothing && <Arguments of={input} />}
     </>
   );
 }
@@ -34,10 +38,12 @@ function Answers({ id, kind, choices }: Approval): ReactNode {
   if (kind !== 'question') {
     return (
       <div className="row">
-        <Button look="primary" onClick={() => reply('allow')}>
+        <Button look="primary" deliberate onClick={() => reply('allow')}>
           Allow
         </Button>
-        <Button onClick={() => reply('deny')}>Deny</Button>
+        <Button deliberate onClick={() => reply('deny')}>
+          Deny
+        </Button>
       </div>
     );
   }
@@ -50,7 +56,7 @@ function Answers({ id, kind, choices }: Approval): ReactNode {
       }}
     >
       {[...new Set(choices)].map((choice) => (
-        <Button key={choice} className="choice" onClick={() => reply(choice)}>
+        <Button key={choice} className="choice" deliberate onClick={() => reply(choice)}>
           {choice}
         </Button>
       ))}

@@ -1,5 +1,6 @@
 import { Bell, Inbox as InboxIcon } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
+import { Link } from 'wouter';
 import type { Approval } from '../../turns/events.ts';
 import { useApi } from '../api/queries.ts';
 import { ThreadLink, ThreadTitle } from '../chat/thread-link.tsx';
@@ -28,6 +29,12 @@ const COLUMNS: Column<Approval>[] = [
   { title: 'By', cell: ({ decidedBy }) => decidedBy },
   { title: 'When', cell: ({ decidedAt }) => <Time at={decidedAt} /> },
 ];
+
+function Origin({ kind, detail, threadId }: Approval): ReactNode {
+  const run = kind === 'gate' && (detail as { run?: string } | null)?.run;
+  if (run) return <Link href={`/work/workflows/${encodeURIComponent(run)}`}>Open the run</Link>;
+  return threadId && <ThreadTitle id={threadId} />;
+}
 
 function NotifyButton(): ReactNode {
   const [permission, setPermission] = useState(notificationPermission);
@@ -58,7 +65,7 @@ export default function Inbox(): ReactNode {
             approvals.toReversed().map((approval) => (
               <ApprovalCard key={approval.id} approval={approval}>
                 {approval.owner !== 'operator' && <span>for {approval.owner}</span>}
-                {approval.threadId && <ThreadTitle id={approval.threadId} />}
+                <Origin {...approval} />
               </ApprovalCard>
             ))
           )

@@ -17,6 +17,10 @@ const VIEWS: Record<string, ComponentType<{ id: string }>> = {
   '/work/goals/:id': lazy(() => import('../work/goal.tsx')),
   '/work/schedules': lazy(() => import('../work/schedules.tsx')),
   '/work/schedules/:id': lazy(() => import('../work/schedule.tsx')),
+  '/work/beads': lazy(() => import('../work/beads.tsx')),
+  '/work/notes': lazy(() => import('../work/notes.tsx')),
+  '/work/workflows': lazy(() => import('../work/workflows.tsx')),
+  '/work/workflows/:id': lazy(() => import('../work/workflow-run.tsx')),
   '/memory/:id?': lazy(() => import('../memory/memory.tsx')),
   '/brains': lazy(() => import('../brains/brains.tsx')),
   '/usage': lazy(() => import('../usage/usage.tsx')),
@@ -25,12 +29,15 @@ const VIEWS: Record<string, ComponentType<{ id: string }>> = {
   '/settings/callers': lazy(() => import('../settings/callers.tsx')),
 };
 
+/** The router decodes an address, but for the characters that have a meaning in one. */
+const decodeReserved = (id: string): string => id.replace(/%[2-4][0-9A-F]/g, decodeURIComponent);
+
 export function Routes(): ReactNode {
   return (
     <Switch>
       {Object.entries(VIEWS).map(([path, View]) => (
         <Route<{ id?: string }> key={path} path={path}>
-          {({ id = '' }) => <View id={id} />}
+          {({ id = '' }) => <View id={decodeReserved(id)} />}
         </Route>
       ))}
       {SECTIONS.map(

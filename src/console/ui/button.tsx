@@ -1,5 +1,5 @@
 import { Check, Copy, LoaderCircle, type LucideIcon } from 'lucide-react';
-import { type ComponentProps, type ReactNode, useState } from 'react';
+import { type ComponentProps, type MouseEvent, type ReactNode, useState } from 'react';
 import { attempt } from '../api/queries.ts';
 
 interface Props extends Omit<ComponentProps<'button'>, 'onClick'> {
@@ -10,14 +10,26 @@ interface Props extends Omit<ComponentProps<'button'>, 'onClick'> {
   /** While a returned promise is pending, the button is busy. A failure is shown as a toast. */
   onClick?: () => unknown;
   busy?: boolean;
+  /** It ignores the second half of a double click, which was aimed at whatever stood here before. */
+  deliberate?: boolean;
 }
 
-export function Button({ icon, label, look, onClick, busy, children, className = '', ...rest }: Props): ReactNode {
+export function Button({
+  icon,
+  label,
+  look,
+  onClick,
+  busy,
+  deliberate,
+  children,
+  className = '',
+  ...rest
+}: Props): ReactNode {
   const [working, setWorking] = useState(false);
   const isBusy = busy || working;
   const Icon = isBusy && icon ? LoaderCircle : icon;
-  const run = async (): Promise<void> => {
-    if (isBusy || !onClick) return;
+  const run = async ({ detail: clicks }: MouseEvent): Promise<void> => {
+    if (isBusy || !onClick || (deliberate && clicks > 1)) return;
     setWorking(true);
     await attempt(onClick);
     setWorking(false);

@@ -4,7 +4,7 @@ import { sentence } from './format.ts';
 const TONES = {
   good: /^(completed?|done|succeeded|achieved|met|passed|allowed|answered|ready|ok|delivered|merged|kept|healthy|committed)$/,
   busy: /^(running|active|in_progress|starting|busy|verifying)$/,
-  warn: /^(waiting|pending|paused|resting|missed|blocked|interrupted|exhausted|stalled|login|partial|reverted|warn)$/,
+  warn: /^(waiting|paused|resting|missed|blocked|interrupted|exhausted|stalled|login|partial|reverted|warn)$/,
   bad: /^(fail|failed|denied|error|timeout|timed_out|unmet|broken|conflict|unusable)$/,
 };
 

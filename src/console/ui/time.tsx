@@ -8,8 +8,8 @@ setInterval(() => ticks.set(ticks.value + 1), 30_000);
 /** A time as its distance from now, kept current. */
 export function Time({ at }: { at: number | string | null | undefined }): ReactNode {
   useStore(ticks);
-  if (at === null || at === undefined) return <span className="muted">–</span>;
-  const date = new Date(at);
+  const date = new Date(at ?? Number.NaN);
+  if (Number.isNaN(date.getTime())) return <span className="muted">–</span>;
   return (
     <time dateTime={date.toISOString()} title={dateAndTime(date.getTime())}>
       {fromNow(date.getTime(), Date.now())}

@@ -6,7 +6,7 @@ import { ask, type Field } from '../ui/ask.tsx';
 import { useSettled } from '../ui/search-box.tsx';
 
 export const scheduleHref = ({ id, owner }: Schedule): string =>
-  `/work/schedules/${encodeURI(id)}${owner === 'operator' ? '' : `?owner=${owner}`}`;
+  `/work/schedules/${encodeURIComponent(id)}${owner === 'operator' ? '' : `?owner=${owner}`}`;
 
 export function actionOf({ prompt, goal, workflow, operation }: Definition): string {
   return (
