@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
-import type { Fact } from '../../features/memory/fact.ts';
+import { dayOf, type Fact } from '../../features/memory/fact.ts';
 import type { Source } from '../../features/memory/operations/control.ts';
 import type { Ingested } from '../../features/memory/operations/tools.ts';
 import type { MemoryStatus } from '../../features/memory/operations/upkeep.ts';
@@ -19,14 +19,12 @@ interface TargetOptions {
   owner?: string;
 }
 
-const dateOf = (time: number): string => new Date(time).toISOString().slice(0, 10);
-
 function describeFacts({ facts, next }: { facts: Fact[]; next?: number | null }): string {
   const rows = facts.map((fact) => ({
     id: fact.id,
     owner: fact.shared ? `${fact.owner} (shared)` : fact.owner,
     origin: fact.origin,
-    date: dateOf(fact.createdAt),
+    date: dayOf(fact.createdAt),
     fact: clip([fact.heading, fact.content].filter(Boolean).join(': '), 160),
   }));
   return table(rows, 'No facts.') + (next ? `\nFor more, add --cursor ${next}` : '');
@@ -126,7 +124,7 @@ function addReading(memory: Command): void {
     .action((options: object, command: Command) =>
       callAndPrint<{ sources: Source[] }>(command, 'memory_sources', options, ({ sources }) =>
         table(
-          sources.map(({ owner, facts, updatedAt, source }) => ({ owner, facts, changed: dateOf(updatedAt), source })),
+          sources.map(({ owner, facts, updatedAt, source }) => ({ owner, facts, changed: dayOf(updatedAt), source })),
           'No sources.',
         ),
       ),

@@ -9,7 +9,7 @@ const embeddings = section({
   base_url: httpUrl.default('https://api.openai.com/v1').describe('The endpoint, up to `/embeddings`'),
   api_key: scalarText.optional().describe("The endpoint's key"),
   min_similarity: numeric(z.number().min(0).max(1))
-    .default(0.5)
+    .default(0.35)
     .describe('The cosine similarity at which a fact is recalled for its meaning alone'),
   wait: timeLimit.prefault('300ms').describe('How long a turn waits for vector search before it goes on with keywords'),
 });

@@ -52,6 +52,8 @@ export function newFactId(): string {
   return half() + half();
 }
 
+export const dayOf = (time: number): string => new Date(time).toISOString().slice(0, 10);
+
 /** What a fact is searched by. */
 export function searchText({ heading, content }: Pick<Fact, 'heading' | 'content'>): string {
   return heading ? `${heading}\n${content}` : content;

@@ -1,7 +1,7 @@
 import { clip } from '../../text.ts';
 import { type ContextItem, type TurnEvent, textOf } from '../../turns/events.ts';
 import type { ActiveTurn, ContextRequest } from '../../turns/hooks.ts';
-import { type Fact, toFact } from './fact.ts';
+import { dayOf, type Fact, toFact } from './fact.ts';
 import type { Memory } from './memory.ts';
 import { latestOf } from './queries.ts';
 import { asQuery, search } from './search/search.ts';
@@ -13,7 +13,9 @@ const BYTES_PER_TOKEN = 4;
 /** The relevance floor for keywords. */
 const LEAST_COVERAGE = 0.25;
 /** A fact far behind the best one is noise, even if it clears the floor. */
-const LEAST_SHARE_OF_BEST = 0.35;
+const LEAST_SHARE_OF_BEST = 0.2;
+/** Similarity is the weaker sign: to a model, all talk of software is alike. */
+const MOST_BY_MEANING_ALONE = 3;
 
 /** The ids of the facts that a session holds, oldest first. */
 export function heldFacts(told: ReadonlyMap<string, string>): string[] {
@@ -26,12 +28,13 @@ export function factsGiven(events: readonly TurnEvent[]): string[] {
   return heldFacts(new Map(items.map(({ key, version = '' }) => [key, version])));
 }
 
-/** One line, so that a fact cannot pass for two, or for one of another origin. */
-function itemOf({ id, origin, source, heading, content, createdAt }: Fact, longest: number): ContextItem {
-  const date = new Date(createdAt).toISOString().slice(0, 10);
+/** One line, so that a fact cannot pass for two, or for one of another origin. It is cut to about `mostBytes`. */
+function itemOf({ id, origin, source, heading, content, createdAt }: Fact, mostBytes: number): ContextItem {
   const place = [origin === 'document' && source, heading].filter(Boolean).join(' > ');
-  const text = clip(`${place && `${clip(place, 200)}: `}${content}`.replace(/\s*[\n\r]\s*/g, ' ⏎ '), longest);
-  return { key: KEY + id, version: HELD, kind: 'memory', text: `[${id}, ${origin}, ${date}] ${text}` };
+  const text = `[${id}, ${origin}, ${dayOf(createdAt)}] ${place && `${clip(place, 200)}: `}${content}`;
+  const line = text.replace(/[\n\r\u2028\u2029]\s*/g, ' ⏎ ');
+  const fitting = Math.floor((0.9 * mostBytes * line.length) / Buffer.byteLength(line));
+  return { key: KEY + id, version: HELD, kind: 'memory', text: clip(line, fitting) };
 }
 
 /** What a session must hear about facts that it holds and that have been corrected, forgotten or made private. */
@@ -55,20 +58,20 @@ async function corrections(
 /** The facts that bear on a turn and that its session does not hold yet. */
 export async function recall(memory: Memory, request: ContextRequest): Promise<ContextItem[]> {
   const { recall_tokens, embeddings } = memory.whelk.config.current.memory;
+  let byMeaning = 0;
   const found = await search(memory, {
     query: request.message,
     reader: request.caller.name,
     limit: MOST_FACTS,
     waitMs: embeddings.wait,
-    accept: ({ coverage, similarity }) => coverage >= LEAST_COVERAGE || similarity >= embeddings.min_similarity,
+    accept: ({ coverage, similarity }) =>
+      coverage >= LEAST_COVERAGE || (similarity >= embeddings.min_similarity && ++byMeaning <= MOST_BY_MEANING_ALONE),
   });
   let room = recall_tokens * BYTES_PER_TOKEN;
-  // Even at three bytes a character, the best fact always fits.
-  const longestOf = (text: string): number =>
-    (recall_tokens * BYTES_PER_TOKEN * 0.8 * text.length) / Buffer.byteLength(text);
-  const items = new Map((await corrections(memory, request, room)).map((item) => [item.key, item]));
+  const longest = room;
+  const items = new Map((await corrections(memory, request, longest)).map((item) => [item.key, item]));
   for (const fact of found) {
-    const item = itemOf(fact, Math.floor(longestOf(fact.content)));
+    const item = itemOf(fact, longest);
     const size = Buffer.byteLength(item.text);
     if (fact.score < LEAST_SHARE_OF_BEST * (found[0]?.score ?? 0) || size > room) continue;
     if (request.told.get(item.key) === HELD || items.has(item.key)) continue;

@@ -3,7 +3,7 @@ import { WhelkError } from '../../../errors.ts';
 import { type CallContext, operation } from '../../../turns/operations.ts';
 import { inPerson } from '../../../turns/rights.ts';
 import { splitText } from '../documents/chunks.ts';
-import { type Draft, type Fact, fingerprint, ORIGINS, type Origin } from '../fact.ts';
+import { type Draft, dayOf, type Fact, fingerprint, ORIGINS, type Origin } from '../fact.ts';
 import { forget } from '../forget.ts';
 import type { Memory } from '../memory.ts';
 import { type FactPage, factRow, listFacts, liveRow } from '../queries.ts';
@@ -40,7 +40,7 @@ const ingestInput = z.strictObject({
 
 function recalled({ id, content, heading, domain, source, origin, createdAt, score }: Found): Recalled {
   const labels = { heading: heading ?? undefined, domain: domain ?? undefined, source: source ?? undefined };
-  return { id, content, ...labels, origin, date: new Date(createdAt).toISOString().slice(0, 10), score };
+  return { id, content, ...labels, origin, date: dayOf(createdAt), score };
 }
 
 function originOf({ via, caller }: CallContext): Origin {

@@ -7,6 +7,7 @@ import { type Entry, Shelf } from './shelf.ts';
 import { termsOf } from './terms.ts';
 
 const PAGE = 500;
+const ENDING_CHARS = 80;
 const UNREAD = -2;
 /** No caller can have this name. */
 const SHARED = '*';
@@ -94,7 +95,8 @@ export class Catalog {
     if (change.state !== 'live') return;
     const shelf = this.shelves.get(name) ?? new Shelf(name);
     this.shelves.set(name, shelf);
-    const fields = { id, seq, version, domain, source, position, fingerprint, embedder };
+    const asks = /[?？]/.test(change.content.slice(-ENDING_CHARS));
+    const fields = { id, seq, version, domain, source, position, fingerprint, embedder, asks };
     this.entries.set(id, shelf.add(fields, termsOf(searchText(change))));
   }
 }

@@ -4,14 +4,14 @@ import type { Entry } from './shelf.ts';
 /** How many hits each kind of search brings to the ranking. */
 export const CANDIDATES = { keyword: 100, vector: 50 };
 
-const VECTOR_WEIGHT = 0.4;
-/** A hit lends these shares of its score to its neighbours: an answer often follows the words of its question. */
-const LENT: [offset: number, share: number][] = [
-  [1, 0.4],
-  [-1, 0.2],
-  [2, 0.2],
-  [-2, 0.2],
-];
+const VECTOR_WEIGHT = 0.5;
+/** Above 1, so that one strong match outweighs a run of weak neighbours. */
+const KEYWORD_POWER = 1.3;
+/** A hit lends a share of its score to the entries at these distances in its source. */
+const NEIGHBOURS = [1, -1, 2, -2];
+const LENT = { toNeighbour: 0.2, toAnswer: 0.5 };
+/** The share of a source's best hit that all its candidates gain. */
+const SOURCE_WEIGHT = 0.5;
 /** Similarities that all lie closer together than this say little, and are not stretched to the full range. */
 const LEAST_SPREAD = 0.1;
 
@@ -28,6 +28,9 @@ export interface Ranked {
   similarity: number;
 }
 
+/** A fact without a source is its own. */
+const sourceOf = (entry: Entry): string | Entry => entry.source ?? entry;
+
 /** Fuses the hits of both searches, each given best first, and returns each text once, best first. */
 export function rank(keywordHits: KeywordHit[], vectorHits: VectorHit[]): Ranked[] {
   const ranked = new Map<Entry, Ranked>();
@@ -39,7 +42,8 @@ export function rank(keywordHits: KeywordHit[], vectorHits: VectorHit[]): Ranked
   };
 
   const bestScore = keywordHits[0]?.score ?? 1;
-  for (const { entry, score, coverage } of keywordHits) credit(entry, score / bestScore).coverage = coverage;
+  for (const { entry, score, coverage } of keywordHits)
+    credit(entry, (score / bestScore) ** KEYWORD_POWER).coverage = coverage;
 
   // Each model has its own range of similarities, so they count by their lead over the last hit.
   const last = vectorHits.at(-1)?.similarity ?? 0;
@@ -48,12 +52,17 @@ export function rank(keywordHits: KeywordHit[], vectorHits: VectorHit[]): Ranked
     credit(entry, (VECTOR_WEIGHT * (similarity - last)) / spread).similarity = similarity;
   }
 
+  const bestOfSource = new Map<string | Entry, number>();
   for (const { entry, score } of [...ranked.values()].map((hit) => ({ ...hit }))) {
-    for (const [offset, share] of LENT) {
+    bestOfSource.set(sourceOf(entry), Math.max(score, bestOfSource.get(sourceOf(entry)) ?? 0));
+    for (const offset of NEIGHBOURS) {
       const neighbour = entry.shelf.neighbour(entry, offset);
+      // What follows a question is its answer, which seldom repeats its words.
+      const share = offset === 1 && entry.asks ? LENT.toAnswer : LENT.toNeighbour;
       if (neighbour && neighbour.domain === entry.domain) credit(neighbour, score * share);
     }
   }
+  for (const hit of ranked.values()) hit.score += SOURCE_WEIGHT * (bestOfSource.get(sourceOf(hit.entry)) ?? 0);
 
   const seen = new Set<string>();
   return [...ranked.values()]

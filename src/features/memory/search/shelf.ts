@@ -6,6 +6,8 @@ export interface Entry extends Pick<FactRow, 'id' | 'seq' | 'domain' | 'source' 
   /** Its index in the shelf's `entries`. */
   slot: number;
   termCount: number;
+  /** It ends with a question. */
+  asks: boolean;
   version: number;
   /** The embedder of its vector, if it has one. */
   embedder: string | undefined;

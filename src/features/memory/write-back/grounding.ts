@@ -1,6 +1,7 @@
 import { termsOf } from '../search/terms.ts';
 
 const DENIAL = /\b(?:not|no|never|cannot)\b|n['’]t\b|[不没]|ない|ません/i;
+const QUESTION = /(?<=^|[.!?,;\n。？])[^.!?,;\n。？]*[?？]/g;
 /** Write-back's own word for the speaker. */
 const SPEAKER = 'user';
 
@@ -25,7 +26,10 @@ export function claimsIn(text: string): Claim[] {
 export function isNews(fact: string, said: string, familiar: Claim[]): boolean {
   const { terms, denies } = claimOf(fact);
   const spoken = claimOf(said).terms;
-  const grounded = [...terms].filter((term) => spoken.has(term));
+  const borrows = [...terms].some((term) => !spoken.has(term) && familiar.some((claim) => claim.terms.has(term)));
+  // A question that a known fact answers states nothing, whatever new words it uses.
+  const stated = borrows ? claimOf(said.replace(QUESTION, '')).terms : spoken;
+  const grounded = [...terms].filter((term) => stated.has(term));
   const repeats = (claim: Claim): boolean => claim.denies === denies && grounded.every((term) => claim.terms.has(term));
   return grounded.length > 0 && !familiar.some(repeats);
 }

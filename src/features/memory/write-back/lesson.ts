@@ -1,7 +1,7 @@
 import { clip } from '../../../text.ts';
 import { readPersona } from '../../../turns/persona.ts';
 import type { Turn } from '../../../turns/turn.ts';
-import type { Draft, Fact } from '../fact.ts';
+import { type Draft, dayOf, type Fact } from '../fact.ts';
 import type { FactWriter } from '../fact-writer.ts';
 import type { Memory } from '../memory.ts';
 import { factsById, latestOf, listFacts } from '../queries.ts';
@@ -82,7 +82,7 @@ export function requestFor({ exchanges, known }: Lesson): ExtractionRequest {
   return {
     known: [...known.values()].map(({ id, content }) => ({ id, text: clip(content, KNOWN.longest) })),
     turns: exchanges.map(({ turn, asked, said }, index) => {
-      return { turn: index + 1, date: new Date(turn.createdAt).toISOString().slice(0, 10), asked, said };
+      return { turn: index + 1, date: dayOf(turn.createdAt), asked, said };
     }),
   };
 }
