@@ -4,10 +4,13 @@
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { connect, Index, makeArrowTable, rerankers } from '@lancedb/lancedb';
 import { startEmbedder } from '../../test/support/memory.ts';
 import { startWhelk } from '../../test/support/whelk.ts';
 import { figure, median, report, sample } from '../measure.ts';
+
+// Its hybrid query prints a deprecation note each time.
+process.env.LANCEDB_LOG = 'error';
+const { connect, Index, makeArrowTable, rerankers } = await import('@lancedb/lancedb');
 
 const DIMENSIONS = 384;
 const SINGLY = 10_000;
@@ -56,7 +59,7 @@ async function baseline(folder, texts, embedder) {
     if (table) await table.add(rows);
     else table = await db.createTable('facts', makeArrowTable(rows), { mode: 'overwrite' });
   }
-  await table.optimize();
+  await table.optimize({ cleanupOlderThan: new Date() });
   const numPartitions = Math.ceil(texts.length / 500);
   await table.createIndex('vector', {
     config: Index.ivfRq({ distanceType: 'cosine', numPartitions, maxIterations: 10, sampleRate: 64 }),
@@ -88,9 +91,15 @@ export default async function run(args) {
     await grow(whelk, texts, size);
     await settled(whelk.dataDir);
     const hybrid = await baseline(join(whelk.dir, 'baseline'), texts, embedder);
-    const timed = async (work) => median(await sample(4 * QUERIES, (at) => work(at % QUERIES), QUERIES));
-    const ours = await timed((at) => whelk.call('memory_recall', { query: queries[at], k: K }));
-    const theirs = await timed((at) => hybrid(queries[at], vectors[at]));
+    const ask = (at) => whelk.call('memory_recall', { query: queries[at % QUERIES], k: K });
+    const askLance = (at) => hybrid(queries[at % QUERIES], vectors[at % QUERIES]);
+    // In turns, so that a change in the machine's load falls on both.
+    const samples = [[], []];
+    for (let round = 0; round < 5; round++) {
+      for (const [side, work] of [ask, askLance].entries())
+        samples[side].push(...(await sample(QUERIES, work, round ? 0 : QUERIES)));
+    }
+    const [ours, theirs] = samples.map(median);
     const facts = `${size.toLocaleString('en')} facts`;
     report(`Recall at ${facts}, p50`, {
       whelk: figure(ours, 'ms'),

@@ -28,9 +28,9 @@ async function withholdTurns({ trx }: FactWriter, owner: string, erased: Fact[])
   }
 }
 
-/** Wipes facts, with their history, from the store and both indexes. Returns how many. */
+/** Wipes facts, with their history, from the store and the keyword index; the vector index holds no text. Returns how many. */
 export async function forget(
-  { facts, meanings }: Memory,
+  { facts, catalog }: Memory,
   choose: (writer: FactWriter) => Promise<FactRow[]>,
 ): Promise<number> {
   const count = await facts.write(async (writer) => {
@@ -40,6 +40,6 @@ export async function forget(
     return erased.length;
   });
   await facts.scrub();
-  await meanings.flush();
+  await catalog.sync();
   return count;
 }

@@ -33,58 +33,77 @@ export function matchKeywords(
     .slice(0, limit);
 }
 
-function holdersOf({ postings, entries, size }: Shelf, term: string): number {
-  const hasHoles = size < entries.length;
+function holdersOf({ postings, lengths }: Shelf, term: string): number {
+  const slots = postings.get(term) ?? [];
   let count = 0;
-  let previous = -1;
-  for (const slot of postings.get(term) ?? []) {
-    if (slot !== previous && (!hasHoles || entries[slot])) count++;
+  for (let at = 0, previous = -1; at < slots.length; at++) {
+    const slot = slots[at] as number;
+    if (slot !== previous && lengths[slot] !== 0) count++;
     previous = slot;
   }
   return count;
 }
 
+/** How often a slot is in a sorted list. */
+function usesIn(slots: number[], slot: number): number {
+  let first = 0;
+  for (let end = slots.length; first < end; ) {
+    const middle = (first + end) >>> 1;
+    if ((slots[middle] as number) < slot) first = middle + 1;
+    else end = middle;
+  }
+  let uses = 0;
+  while (slots[first + uses] === slot) uses++;
+  return uses;
+}
+
+function addScores(
+  scores: Float32Array,
+  slots: number[],
+  lengths: number[],
+  weight: number,
+  usualLength: number,
+): void {
+  for (let at = 0, uses = 1; at < slots.length; at += uses) {
+    const slot = slots[at] as number;
+    for (uses = 1; at + uses < slots.length && slots[at + uses] === slot; ) uses++;
+    const length = lengths[slot] as number;
+    const damping = SATURATION * (1 - LENGTH_WEIGHT + (LENGTH_WEIGHT * length) / usualLength);
+    if (length > 0) (scores[slot] as number) += (weight * uses * (SATURATION + 1)) / (uses + damping);
+  }
+}
+
 function matchShelf(
-  { entries, postings }: Shelf,
+  { entries, lengths, postings }: Shelf,
   weights: Map<string, number>,
   usualLength: number,
   limit: number,
   domain: string | undefined,
 ): KeywordHit[] {
-  // Flat arrays and no object per match: a common word may be in most of 100,000 facts.
+  // One flat array and no object per match: a common word may be in most of 100,000 facts.
   const scores = new Float32Array(entries.length);
-  const matchedWeight = new Float32Array(entries.length);
-  const matchedUses = new Uint16Array(entries.length);
-  let queryWeight = 0;
-  for (const [term, weight] of weights) {
-    queryWeight += weight;
-    const slots = postings.get(term) ?? [];
-    for (let at = 0, uses = 1; at < slots.length; at += uses) {
-      const slot = slots[at] as number;
-      for (uses = 1; slots[at + uses] === slot; ) uses++;
-      const entry = entries[slot];
-      if (!entry || (domain !== undefined && entry.domain !== domain)) continue;
-      const damping = SATURATION * (1 - LENGTH_WEIGHT + (LENGTH_WEIGHT * entry.termCount) / usualLength);
-      (scores[slot] as number) += (weight * uses * (SATURATION + 1)) / (uses + damping);
-      (matchedWeight[slot] as number) += weight;
-      (matchedUses[slot] as number) += uses;
+  const terms = [...weights].map(([term, weight]) => ({ weight, slots: postings.get(term) ?? [] }));
+  for (const { weight, slots } of terms) addScores(scores, slots, lengths, weight, usualLength);
+  const queryWeight = terms.reduce((sum, { weight }) => sum + weight, 0);
+  const accepts = (slot: number): boolean => domain === undefined || entries[slot]?.domain === domain;
+  return bestSlots(scores, limit, accepts).map((slot) => {
+    let [ofQuery, ofFact] = [0, 0];
+    for (const { weight, slots } of terms) {
+      const uses = usesIn(slots, slot);
+      ofQuery += uses && weight / queryWeight;
+      ofFact += uses / (lengths[slot] as number);
     }
-  }
-  return bestSlots(scores, limit).map((slot) => {
-    const entry = entries[slot] as Entry;
-    const ofQuery = (matchedWeight[slot] as number) / queryWeight;
-    const ofFact = (matchedUses[slot] as number) / entry.termCount;
-    return { entry, score: scores[slot] as number, coverage: Math.max(ofQuery, ofFact) };
+    return { entry: entries[slot] as Entry, score: scores[slot] as number, coverage: Math.max(ofQuery, ofFact) };
   });
 }
 
 /** The slots of the highest scores above zero. Of equal ones, the newest. */
-function bestSlots(scores: Float32Array, limit: number): number[] {
+function bestSlots(scores: Float32Array, limit: number, accepts: (slot: number) => boolean): number[] {
   const best: number[] = [];
   const trim = (): void => void best.sort((a, b) => (scores[b] as number) - (scores[a] as number)).splice(limit);
   let bar = 0;
   for (let slot = scores.length - 1; slot >= 0; slot--) {
-    if ((scores[slot] as number) <= bar || best.push(slot) < 2 * limit) continue;
+    if ((scores[slot] as number) <= bar || !accepts(slot) || best.push(slot) < 2 * limit) continue;
     trim();
     bar = scores[best.at(-1) as number] as number;
   }

@@ -5,7 +5,6 @@ export interface Entry extends Pick<FactRow, 'id' | 'seq' | 'domain' | 'source' 
   shelf: Shelf;
   /** Its index in the shelf's `entries`. */
   slot: number;
-  termCount: number;
   /** It ends with a question. */
   asks: boolean;
   version: number;
@@ -20,6 +19,8 @@ export class Shelf {
   readonly name: string;
   /** A removed entry leaves a hole. */
   entries: (Entry | undefined)[] = [];
+  /** The number of terms in each slot, or 0 for a hole. Apart from the entries, so that a search reads one array. */
+  lengths: number[] = [];
   /** By term, the slot of each use. Repeats within one entry are adjacent. */
   readonly postings = new Map<string, number[]>();
   size = 0;
@@ -30,8 +31,12 @@ export class Shelf {
     this.name = name;
   }
 
-  add(fields: Omit<Entry, 'shelf' | 'slot' | 'termCount'>, terms: string[]): Entry {
-    const entry = { ...fields, shelf: this, slot: this.entries.length, termCount: terms.length };
+  add(fields: Omit<Entry, 'shelf' | 'slot'>, terms: string[]): Entry {
+    // Spelled out: a spread copy takes several times the memory.
+    const { id, seq, version, domain, source, position, fingerprint, embedder, asks } = fields;
+    const slot = this.entries.length;
+    const entry = { id, seq, version, domain, source, position, fingerprint, embedder, asks, shelf: this, slot };
+    this.lengths.push(terms.length);
     this.entries.push(entry);
     this.size++;
     this.termCount += terms.length;
@@ -50,7 +55,8 @@ export class Shelf {
   remove(entry: Entry): void {
     this.entries[entry.slot] = undefined;
     this.size--;
-    this.termCount -= entry.termCount;
+    this.termCount -= this.lengths[entry.slot] as number;
+    this.lengths[entry.slot] = 0;
     const members = entry.source !== null && this.sources.get(entry.source)?.members;
     if (members) {
       members.delete(entry);
@@ -75,6 +81,7 @@ export class Shelf {
   private closeHoles(): void {
     const old = this.entries;
     const live = old.filter((entry) => entry !== undefined);
+    this.lengths = live.map(({ slot }) => this.lengths[slot] as number);
     for (const [slot, entry] of live.entries()) entry.slot = slot;
     this.entries = live;
     for (const [term, slots] of this.postings) {

@@ -120,12 +120,6 @@ export class Meanings {
     };
   }
 
-  /** Brings the index up to date now, where it is open. */
-  async flush(): Promise<void> {
-    await this.catalog.sync();
-    await this.index?.flush().catch((error) => this.failed(error));
-  }
-
   async close(): Promise<void> {
     clearTimeout(this.retry);
     await this.drain();

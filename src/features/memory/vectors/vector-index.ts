@@ -8,7 +8,7 @@ import type { Catalog } from '../search/catalog.ts';
 import type { VectorHit } from '../search/ranking.ts';
 import type { Entry, Shelf } from '../search/shelf.ts';
 import { dot, unpack } from './vector.ts';
-import type { Nearby, VectorTable } from './vector-table.ts';
+import type { VectorTable } from './vector-table.ts';
 
 /** LanceDB slows down with every write, so changes wait here, where a search scans them, and go there in batches. */
 const MOST_WAITING = 1000;
@@ -41,7 +41,10 @@ export class VectorIndex {
   private written = new Map<string, number>();
   /** Facts whose row may be missing, old or left over, with their vectors once a search has read them. */
   private readonly waiting = new Map<string, Float32Array | undefined>();
+  private changedAt = 0;
   private timer: NodeJS.Timeout | undefined;
+  /** Writes came too fast to compact after the last one. */
+  private isUntidy = false;
   private isDamaged = false;
   private isClosed = false;
 
@@ -55,35 +58,33 @@ export class VectorIndex {
 
   changed(id: string): void {
     this.waiting.set(id, undefined);
+    this.changedAt = Date.now();
     this.flushSoon();
   }
 
   async nearest(vector: Float32Array, query: VectorQuery): Promise<VectorHit[]> {
     if (this.waiting.size > MOST_WAITING) await this.flush();
-    const find = async (): Promise<Nearby[]> => {
+    const find = async (): Promise<[Map<string, Float32Array>, string[] | undefined]> => {
       // In this order, a fact that moves to the table meanwhile is found twice rather than never.
-      const scanned = await this.scanWaiting(vector);
+      const waiting = await this.waitingVectors();
       const shelves = query.shelves.map(({ name }) => name);
-      return [...scanned, ...((await this.table?.nearest(vector, shelves, query.domain, query.limit)) ?? [])];
+      return [waiting, await this.table?.nearest(vector, shelves, query.domain, query.limit)];
     };
     // The first failure may only mean that compaction removed a file under the search.
-    const found = await find()
+    const [waiting, near = []] = await find()
       .catch(find)
       .catch(async (error) => {
         this.reportDamage(error);
         await this.flush();
         return find();
       });
-    const hits = new Map<Entry, number>();
-    for (const { id, similarity } of found) {
+    const hits: VectorHit[] = [];
+    for (const [id, other] of new Map([...waiting, ...(await this.readVectors(near))])) {
       const entry = this.entryOf(id);
       if (entry && query.shelves.includes(entry.shelf) && entry.domain === (query.domain ?? entry.domain))
-        hits.set(entry, similarity);
+        hits.push({ entry, similarity: dot(vector, other) });
     }
-    return [...hits]
-      .map(([entry, similarity]) => ({ entry, similarity }))
-      .sort((a, b) => b.similarity - a.similarity)
-      .slice(0, query.limit);
+    return hits.sort((a, b) => b.similarity - a.similarity).slice(0, query.limit);
   }
 
   async close(): Promise<void> {
@@ -110,17 +111,24 @@ export class VectorIndex {
   private flushSoon(): void {
     this.timer ??= setTimeout(() => {
       this.timer = undefined;
+      // Compacting a large table costs more than scanning a few more vectors in each search.
+      if (!this.isUntidy && this.waiting.size < Math.min(MOST_WAITING / 4, this.written.size / 16)) return;
       this.flush().catch((error) => this.parts.log.error(error, 'The memory index could not be written'));
     }, FLUSH_AFTER_MS).unref();
   }
 
-  private async scanWaiting(query: Float32Array): Promise<Nearby[]> {
-    const known = new Map([...this.waiting].filter(([id]) => this.entryOf(id)).slice(-MOST_WAITING));
-    for (const [id, vector] of await this.readVectors([...known.keys()].filter((id) => !known.get(id)))) {
+  private async waitingVectors(): Promise<Map<string, Float32Array>> {
+    const ids = [...this.waiting.keys()].filter((id) => this.entryOf(id)).slice(-MOST_WAITING);
+    const known = new Map<string, Float32Array>();
+    for (const id of ids) {
+      const vector = this.waiting.get(id);
+      if (vector) known.set(id, vector);
+    }
+    for (const [id, vector] of await this.readVectors(ids.filter((id) => !known.has(id)))) {
       known.set(id, vector);
       if (this.waiting.has(id)) this.waiting.set(id, vector);
     }
-    return [...known].flatMap(([id, vector]) => (vector ? { id, similarity: dot(query, vector) } : []));
+    return known;
   }
 
   private async readVectors(ids: string[]): Promise<Map<string, Float32Array>> {
@@ -160,6 +168,8 @@ export class VectorIndex {
     await mkdir(root, { recursive: true });
     for (const other of await readdir(root))
       if (other !== this.name) await rm(join(root, other), { recursive: true, force: true });
+    // It prints notes on its own workings otherwise.
+    process.env.LANCEDB_LOG ??= 'error';
     const { VectorTable } = await import('./vector-table.ts');
     const table = await VectorTable.open(join(root, this.name), this.dimensions);
     this.written = await table.contents();
@@ -169,7 +179,7 @@ export class VectorIndex {
   }
 
   private async write(): Promise<void> {
-    if (this.isClosed || this.waiting.size === 0) return;
+    if (this.isClosed || (this.waiting.size === 0 && !this.isUntidy)) return;
     const table = this.table ?? (await this.open());
     const ids = [...this.waiting.keys()];
     for (let from = 0; from < ids.length && !this.isClosed; from += BATCH) {
@@ -180,7 +190,10 @@ export class VectorIndex {
       );
       for (const id of batch) if (this.isCurrent(id)) this.waiting.delete(id);
     }
-    if (!this.isClosed) await table.maintain();
+    if (this.isClosed) return;
+    this.isUntidy = Date.now() - this.changedAt < FLUSH_AFTER_MS / 2;
+    await table.maintain(this.isUntidy);
+    if (this.isUntidy) this.flushSoon();
   }
 
   private async rewrite(table: VectorTable, ids: string[]): Promise<void> {

@@ -18,11 +18,6 @@ export interface VectorRow {
   vector: Float32Array;
 }
 
-export interface Nearby {
-  id: string;
-  similarity: number;
-}
-
 /** LanceDB's filters are SQL without binding, so a name enters them only as a digest. */
 const tagOf = (name: string | null): string => digest(name ?? '').slice(0, 16);
 
@@ -85,38 +80,36 @@ export class VectorTable {
     await this.table.delete(`id in (${listOf(ids)})`);
   }
 
-  async nearest(vector: Float32Array, shelves: string[], domain: string | undefined, limit: number): Promise<Nearby[]> {
+  /** The ids of about the nearest rows. The index keeps one bit a dimension, so its distances are too rough to use. */
+  async nearest(vector: Float32Array, shelves: string[], domain: string | undefined, limit: number): Promise<string[]> {
+    const inDomain = domain === undefined ? '' : ` and domain = ${listOf([tagOf(domain)])}`;
     const found = await this.table
       .vectorSearch(vector)
-      .distanceType('dot')
-      .where(
-        `shelf in (${listOf(shelves.map(tagOf))})${domain === undefined ? '' : ` and domain = ${listOf([tagOf(domain)])}`}`,
-      )
+      .where(`shelf in (${listOf(shelves.map(tagOf))})${inDomain}`)
       .select(['id', '_distance'])
-      .refineFactor(1)
       .limit(limit)
       .toArrow();
-    const distances: Float32Array = found.getChild('_distance')?.toArray();
-    const ids: string[] = found.getChild('id')?.toArray() ?? [];
-    return ids.map((id, index) => ({ id, similarity: 1 - (distances[index] as number) }));
+    return found.getChild('id')?.toArray() ?? [];
   }
 
-  /** Compacts and indexes when enough has changed, and drops the files of old versions. */
-  async maintain(): Promise<void> {
+  /** Indexes and compacts what has been written, and drops the files of old versions. While `busy`, only when overdue. */
+  async maintain(busy: boolean): Promise<void> {
     const rows = await this.table.countRows();
     // An index is trained anew each time the table grows fourfold. Its name records the size that it was made for.
     const size = INDEX_FROM_ROWS * 4 ** Math.floor(Math.log2(rows / INDEX_FROM_ROWS) / 2);
     const index = (await this.table.listIndices()).find(({ columns }) => columns.includes('vector'));
     const needsIndex = rows >= INDEX_FROM_ROWS && size > Number(index?.name.split('_')[1] ?? 0);
-    if (!needsIndex && (await this.table.listVersions()).length < WRITES_BEFORE_COMPACTING) return;
     if (needsIndex) {
       if (index) await this.table.dropIndex(index.name);
       const numPartitions = Math.ceil((2 * size) / ROWS_PER_PARTITION);
-      const config = Index.ivfRq({ distanceType: 'dot', numPartitions, maxIterations: 10, sampleRate: 64 });
+      const config = Index.ivfRq({ numPartitions, maxIterations: 10, sampleRate: 64 });
       await this.table.createIndex('vector', { config, name: `vectors_${size}` });
       await this.table.createIndex('shelf', { config: Index.bitmap() });
     }
-    await this.table.optimize({ cleanupOlderThan: new Date(), deleteUnverified: true });
+    if ((await this.table.listVersions()).length <= (busy ? WRITES_BEFORE_COMPACTING : 1)) return;
+    // The second pass drops the versions that the first one made on its way.
+    for (let pass = 0; pass < 2; pass++)
+      await this.table.optimize({ cleanupOlderThan: new Date(), deleteUnverified: true });
   }
 
   close(): void {
