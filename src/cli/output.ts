@@ -77,3 +77,5 @@ export function counted(count: number, noun: string): string {
 export function withProblems(listing: string, problems: string[]): string {
   return problems.length > 0 ? `${listing}\n\nNot loaded:\n${problems.join('\n')}` : listing;
 }
+
+export const dollars = (amount: number): string => `$${amount.toFixed(amount > 0 && amount < 0.1 ? 4 : 2)}`;

@@ -6,9 +6,8 @@ import { clip } from '../../text.ts';
 import type { Thread } from '../../turns/thread.ts';
 import type { Client } from '../client.ts';
 import { withClient } from '../connect.ts';
-import { callAndPrint, commaList, print, table } from '../output.ts';
+import { callAndPrint, commaList, dollars, print, table } from '../output.ts';
 
-const dollars = (amount: number): string => `$${amount.toFixed(amount > 0 && amount < 0.1 ? 4 : 2)}`;
 const whole = (count: number): string => count.toLocaleString('en');
 
 function figures({ turns, pricedTurns, inputTokens, outputTokens, costUsd }: UsageTotals): Record<string, unknown> {

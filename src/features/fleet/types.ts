@@ -131,7 +131,8 @@ export interface Judgement {
   agreement: number;
   summary: string;
   disagreements: string[];
-  answers: { name: string; support: number; reason: string }[];
+  /** The summary speaks of the answers by their labels. */
+  answers: { label: string; name: string; support: number; reason: string }[];
 }
 
 export interface Judge {
@@ -144,7 +145,8 @@ export interface Judge {
 export interface RunOptions {
   projectsFile: string | null;
   concurrency: number;
-  /** Overrides each project's own time limit. */
+  /** These two override each project's own. */
+  agent: string | null;
   timeoutMs: number | null;
   inPlace: boolean;
   approvals: ApprovalMode;
@@ -158,7 +160,7 @@ export interface RunRecord {
   /** The prompt, or for a loop its project's name. */
   prompt: string;
   status: RunStatus;
-  /** Why it paused, or why a loop ended. */
+  /** Why it paused or failed, or why a loop ended. */
   reason: string | null;
   options: RunOptions;
   judge: Judge | null;

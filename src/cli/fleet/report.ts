@@ -1,0 +1,150 @@
+import type { Iteration, Job, Judge, Run } from '../../features/fleet/types.ts';
+import { counted } from '../output.ts';
+import { costOf, quoted, sizeOf, startOf, timeOf } from './cells.ts';
+
+const SHOWN_CHECK_LINES = 15;
+
+/** A report, apart from its format. Every string in it may come from an agent. */
+export type Block =
+  | { kind: 'title' | 'heading' | 'line' | 'quote' | 'command'; text: string }
+  | { kind: 'table'; rows: Record<string, string | number | null>[] }
+  | { kind: 'columns'; columns: { heading: string; text: string }[] };
+
+const line = (text: string): Block => ({ kind: 'line', text });
+const verdictOf = ({ verify }: Job): string | null => verify && (verify.passed ? 'passed' : 'failed');
+const percent = (share: number): string => `${Math.round(share * 100)}%`;
+
+/** What went wrong in a job, and what a reviewer should look at. */
+function troubles({ error, verify, flags }: Job): Block[] {
+  const output = verify && !verify.passed ? verify.output.split('\n').slice(-SHOWN_CHECK_LINES).join('\n') : '';
+  return [
+    ...(error ? [line(`Failed: ${error}`)] : []),
+    ...(output ? [{ kind: 'quote' as const, text: output }] : []),
+    ...flags.map((flag) => line(`Look: it ${flag}`)),
+  ];
+}
+
+function underHeading(text: string, blocks: Block[]): Block[] {
+  return blocks.length > 0 ? [{ kind: 'heading', text }, ...blocks] : [];
+}
+
+function describeBatch({ jobs }: Run): Block[] {
+  const rows = jobs.map((job) => ({
+    project: job.name,
+    status: job.status,
+    agent: job.evidence?.llm_backend ?? job.agent,
+    verify: verdictOf(job),
+    changes: sizeOf(job.diff),
+    time: timeOf(job.durationMs),
+    cost: costOf(job.costUsd),
+    branch: job.branch,
+  }));
+  const details = jobs.flatMap((job) =>
+    underHeading(job.name, [...(job.answer ? [{ kind: 'quote' as const, text: job.answer }] : []), ...troubles(job)]),
+  );
+  // The table comes last, where a terminal leaves it in sight.
+  return [...details, { kind: 'table', rows }];
+}
+
+function describeJudge({ runtime, judgement, error }: Judge): Block[] {
+  if (!judgement) return error ? [line(`The judge, ${runtime}, failed: ${error}`)] : [];
+  const { agreement, summary, disagreements, answers } = judgement;
+  return underHeading(`Judged by ${runtime}`, [
+    line(`Agreement: ${percent(agreement)}. ${summary}`),
+    ...disagreements.map((point) => line(`They differ: ${point}`)),
+    ...answers.map(({ label, name, support, reason }) =>
+      line(`${label}, ${name}: ${percent(support)} supported. ${reason}`),
+    ),
+  ]);
+}
+
+function describeComparison({ jobs, judge }: Run): Block[] {
+  const rows = jobs.map((job) => ({
+    brain: job.name,
+    status: job.status,
+    evidence: job.evidence?.status ?? null,
+    tools: job.toolCalls,
+    time: timeOf(job.evidence?.latency_ms ?? null),
+    cost: costOf(job.costUsd),
+    ...(job.project && { verify: verdictOf(job), changes: sizeOf(job.diff), branch: job.branch }),
+  }));
+  return [
+    { kind: 'columns', columns: jobs.map(({ name, answer }) => ({ heading: name, text: answer || '(no answer)' })) },
+    ...jobs.flatMap((job) => underHeading(job.name, troubles(job))),
+    { kind: 'table', rows },
+    ...(judge ? describeJudge(judge) : []),
+  ];
+}
+
+export function describeIteration({ number, outcome, title, reason, flags }: Iteration): string {
+  const notes = [...(reason ? [startOf(reason, 160)] : []), ...flags.map((flag) => `it ${flag}`)];
+  return `Iteration ${number} ${outcome}: ${title}${notes.length > 0 ? ` (${notes.join('; ')})` : ''}`;
+}
+
+function describeLoop({ jobs, iterations }: Run): Block[] {
+  const { repository, branch, base, diff } = jobs[0] as Job;
+  const rows = iterations.map((each) => ({
+    '#': each.number,
+    outcome: each.flags.length > 0 && each.commit ? 'flagged' : each.outcome,
+    commit: each.commit?.slice(0, 8) ?? null,
+    category: each.category,
+    changes: sizeOf(each.diff),
+    time: timeOf(each.durationMs),
+    title: each.title,
+  }));
+  const flagged = iterations.filter(({ commit, flags }) => commit && flags.length > 0);
+  const review: Block[] =
+    repository && branch && base
+      ? [
+          line(`The branch ${branch} has the changes (${sizeOf(diff)}). To review them:`),
+          {
+            kind: 'command',
+            text: `git -C ${quoted(repository.root)} log --patch --reverse ${base.slice(0, 12)}..${branch}`,
+          },
+        ]
+      : [];
+  return [
+    { kind: 'table', rows },
+    ...underHeading(
+      'Dropped',
+      iterations
+        .filter(({ commit }) => !commit)
+        .map(describeIteration)
+        .map(line),
+    ),
+    ...underHeading('Look at these', flagged.map(describeIteration).map(line)),
+    ...underHeading('Branch', review),
+  ];
+}
+
+function tally({ kind, counts, iterations }: Run): string {
+  if (kind === 'loop')
+    return `${counted(iterations.filter(({ commit }) => commit).length, 'commit')} in ${counted(iterations.length, 'iteration')}`;
+  const left = counts.pending + counts.running + counts.stopped;
+  return `${counts.completed} completed, ${counts.failed} failed${left > 0 ? `, ${left} left` : ''}`;
+}
+
+function ending(run: Run): Block[] {
+  const { id, kind, status, reason, costUsd, counts, warnings } = run;
+  const isOver = status === 'completed' || status === 'failed' || status === 'running';
+  const canRetry = kind !== 'loop' && status !== 'running' && counts.failed > 0;
+  const resume = `whelk ${kind} --resume ${id}`;
+  return [
+    {
+      kind: 'heading',
+      text: `${status.replace(/^./, (first) => first.toUpperCase())}: ${tally(run)}${costUsd === null ? '' : `, ${costOf(costUsd)}`}`,
+    },
+    ...[...(reason ? [reason] : []), ...warnings].map(line),
+    ...(isOver ? [] : [{ kind: 'command' as const, text: resume }]),
+    ...(canRetry ? [{ kind: 'command' as const, text: `${resume} --retry-failed` }] : []),
+  ];
+}
+
+export function reportOf(run: Run): Block[] {
+  const describe = { run: describeBatch, loop: describeLoop, compare: describeComparison }[run.kind];
+  return [
+    { kind: 'title', text: `whelk ${run.kind} ${run.id}: ${startOf(run.prompt, 100)}` },
+    ...describe(run),
+    ...ending(run),
+  ];
+}

@@ -1,0 +1,102 @@
+import { join } from 'node:path';
+import { formatDuration } from '../../config/fields.ts';
+import { messageOf, WhelkError } from '../../errors.ts';
+import { realPath } from '../../paths.ts';
+import { clip } from '../../text.ts';
+import { type Execution, Pause } from './execution.ts';
+import type { Iteration, Job, Project, Repository, Verification } from './types.ts';
+import { type Workplace, workplaceOf } from './workplace.ts';
+import { Worktree } from './worktree.ts';
+
+const KEPT_OUTPUT_CHARS = 8000;
+
+export function describeFailure({ command, exitCode, timedOut }: Verification): string {
+  return `\`${clip(command, 200)}\` ${timedOut ? 'ran out of time' : `failed with exit code ${exitCode ?? 'none'}`}`;
+}
+
+export function worktreeOf({ repository, worktree }: Job): Worktree | undefined {
+  return repository && worktree ? new Worktree(repository, worktree) : undefined;
+}
+
+/** One job while it is carried out: its stored state, its worktree and its project's commands. */
+export class Assignment {
+  readonly execution: Execution;
+  job: Job;
+
+  constructor(execution: Execution, job: Job) {
+    this.execution = execution;
+    this.job = job;
+  }
+
+  get worktree(): Worktree | undefined {
+    return worktreeOf(this.job);
+  }
+
+  get workplace(): Workplace | undefined {
+    return this.job.repository ? workplaceOf(this.job.repository, this.job.worktree) : undefined;
+  }
+
+  async save(changes: Partial<Job>, iteration?: Iteration): Promise<void> {
+    const job = { ...this.job, ...changes };
+    await this.execution.records.saveJob(this.execution.run.id, job, iteration);
+    this.job = job;
+  }
+
+  /** Runs `work`, and records how it ended. A failure is this job's alone; returns the reason if the run must pause. */
+  async carryOut(work: () => Promise<Partial<Job>>): Promise<string | undefined> {
+    const { whelk, signal } = this.execution;
+    const startedAt = Date.now();
+    let pause: string | undefined;
+    await this.save({ status: 'running', startedAt });
+    const ending = await work().catch((error): Partial<Job> => {
+      if (error instanceof Pause) pause = error.message;
+      if (pause || signal.aborted) return { status: 'stopped' };
+      if (!(error instanceof WhelkError)) whelk.log.error(error, 'A fleet job failed');
+      return { status: 'failed', error: messageOf(error) };
+    });
+    await this.removeUnchanged();
+    const phase = ending.status === 'stopped' ? this.job.phase : null;
+    await this.save({ phase, ...ending, durationMs: (this.job.durationMs ?? 0) + Date.now() - startedAt });
+    return pause;
+  }
+
+  /** Makes the job's worktree afresh at `commit`, with what the project's checks need besides tracked files. */
+  async openWorktree(project: Project, repository: Repository, commit: string): Promise<Worktree> {
+    const { whelk, run } = this.execution;
+    const dataDir = realPath(whelk.config.dir, whelk.config.current.data_dir);
+    const worktree = new Worktree(repository, join(dataDir, 'worktrees', `${run.id}-${this.job.slug}`));
+    // Recorded first, so that a crash leaves nothing that no run knows of.
+    await this.save({ repository, worktree: worktree.path, branch: worktree.branch });
+    await worktree.create(commit);
+    await worktree.copyIgnored(project.copy, dataDir);
+    if (project.setup === null) return worktree;
+    const setup = await this.command(project.setup, project.timeoutMs);
+    if (!setup.passed) throw new WhelkError('failed', `The setup command ${describeFailure(setup)}.\n${setup.output}`);
+    await worktree.restore(commit);
+    return worktree;
+  }
+
+  /** Runs one of the project's commands in the sandbox. */
+  async command(command: string, timeoutMs: number): Promise<Verification> {
+    const { whelk, signal } = this.execution;
+    const { path: cwd, ...opened } = this.workplace as Workplace;
+    signal.throwIfAborted();
+    const result = await whelk.sandbox.run(command, { cwd, ...opened, timeoutMs, signal, env: { CI: 'true' } });
+    signal.throwIfAborted();
+    const { exitCode, timedOut, sandboxed } = result;
+    const tail = whelk.secrets.redact(result.output).trimEnd().slice(-KEPT_OUTPUT_CHARS).toWellFormed();
+    const output = timedOut ? `${tail}\n(stopped after ${formatDuration(timeoutMs)})`.trim() : tail;
+    return { command, passed: exitCode === 0 && !timedOut, exitCode, timedOut, sandboxed, output };
+  }
+
+  private async removeUnchanged(): Promise<void> {
+    const { worktree, job } = this;
+    if (!worktree || (job.head !== null && job.head !== job.base)) return;
+    try {
+      await worktree.remove({ branch: true });
+      this.job = { ...job, worktree: null, branch: null };
+    } catch (error) {
+      this.job = { ...job, flags: [...job.flags, `its unchanged worktree could not be removed: ${messageOf(error)}`] };
+    }
+  }
+}

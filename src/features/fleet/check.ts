@@ -1,0 +1,56 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import type { BrainInfo } from '../../brains/management/api.ts';
+import { messageOf } from '../../errors.ts';
+import type { Whelk } from '../../plugin.ts';
+import { checkAgent, lacksFileTools, listBrains, NO_FILE_TOOLS } from './agents.ts';
+import { Git } from './git.ts';
+import { inspect } from './repository.ts';
+import type { Project, ProjectHealth } from './types.ts';
+
+const AT_ONCE = 8;
+
+/** What git leaves in its directory while each of these waits for a person. */
+const UNFINISHED = {
+  MERGE_HEAD: 'merge',
+  'rebase-merge': 'rebase',
+  'rebase-apply': 'rebase',
+  CHERRY_PICK_HEAD: 'cherry-pick',
+  REVERT_HEAD: 'revert',
+};
+
+async function checkCheckout(path: string, health: ProjectHealth): Promise<void> {
+  const { root, gitDir } = (await inspect(path)).repository;
+  const git = await Git.open({ cwd: path, gitDir, workTree: root });
+  health.branch = (await git.text(['branch', '--show-current'])) || null;
+  if (health.branch === null) health.warnings.push('HEAD is detached.');
+  const changed = await git.bytes(['status', '--porcelain', '--ignore-submodules', '--', '.'], { limit: 0 });
+  if (changed.length > 0) health.warnings.push('It has uncommitted changes, which a worktree will not have.');
+  for (const [file, what] of Object.entries(UNFINISHED))
+    if (existsSync(join(gitDir, file))) health.warnings.push(`A ${what} is in progress.`);
+}
+
+async function checkBrain(whelk: Whelk, brains: BrainInfo[], health: ProjectHealth): Promise<void> {
+  checkAgent(whelk, health.agent);
+  const brain = brains.find(({ runtime }) => runtime === health.agent);
+  const hasServers = Object.keys(whelk.config.current.mcp_servers).length > 0;
+  if (brain?.problem) health.problems.push(`${health.agent}: ${brain.problem}`);
+  else if (brain?.found === false) health.warnings.push(`${health.agent} is not installed, so npx will download it.`);
+  if (lacksFileTools(brain) && !hasServers) health.problems.push(`${health.agent} ${NO_FILE_TOOLS}`);
+}
+
+export async function checkProjects(whelk: Whelk, projects: Project[]): Promise<ProjectHealth[]> {
+  const brains = await listBrains(whelk);
+  const checkOne = async ({ name, path, agent: named }: Project): Promise<ProjectHealth> => {
+    const agent = named ?? whelk.config.current.agent_runtime;
+    const health: ProjectHealth = { name, path, agent, branch: null, problems: [], warnings: [] };
+    const report = (error: unknown): void => void health.problems.push(messageOf(error));
+    await checkCheckout(path, health).catch(report);
+    await checkBrain(whelk, brains, health).catch(report);
+    return health;
+  };
+  const checked: ProjectHealth[] = [];
+  for (let from = 0; from < projects.length; from += AT_ONCE)
+    checked.push(...(await Promise.all(projects.slice(from, from + AT_ONCE).map(checkOne))));
+  return checked;
+}

@@ -1,0 +1,50 @@
+import { statSync } from 'node:fs';
+import { WhelkError } from '../../errors.ts';
+import { Git, whenRefused } from './git.ts';
+import type { Repository } from './types.ts';
+
+function refuse(message: string): never {
+  throw new WhelkError('failed', message);
+}
+
+/** The repository that a project is, or is a tracked folder of, and the commit that it has checked out. */
+export async function inspect(path: string): Promise<{ repository: Repository; commit: string }> {
+  const stats = statSync(path, { throwIfNoEntry: false }) ?? refuse(`${path} does not exist.`);
+  if (!stats.isDirectory()) refuse(`${path} is not a folder.`);
+  const git = new Git({ cwd: path });
+  const questions = ['--show-toplevel', '--git-dir', '--git-common-dir', '--show-prefix', '--revs-only', 'HEAD'];
+  const answers = await git
+    .text(['rev-parse', '--path-format=absolute', ...questions])
+    .catch(
+      whenRefused(({ message }) =>
+        refuse(/not a git repository/.test(message) ? `${path} is not a git repository.` : `${path}: ${message}`),
+      ),
+    );
+  const [root = '', gitDir = '', commonDir = '', prefix = '', commit] = answers.split('\n');
+  if (prefix && !(commit && (await git.text(['ls-tree', '--name-only', commit]))))
+    refuse(`${path} is not a git repository, nor a tracked folder of ${root}.`);
+  if (!commit) refuse(`${path} has no commits yet.`);
+  return { repository: { root, prefix, gitDir, commonDir }, commit };
+}
+
+/** For refs and objects, which every worktree shares. */
+export function sharedGit({ commonDir }: Repository): Git {
+  return new Git({ cwd: commonDir, gitDir: commonDir });
+}
+
+/**
+ * Stages every change below git's folder, and returns the tree. `git add --all` would do the same, but it runs
+ * `git status` in each nested repository, under a config that the agent may have written.
+ */
+export async function writeTree(git: Git): Promise<string> {
+  const stage = async (list: string[], how: string[]): Promise<void> => {
+    const input = await git.bytes([...list, '-z']);
+    if (input.length > 0) await git.bytes(['update-index', ...how, '-z', '--stdin'], { input });
+  };
+  await stage(
+    ['diff-files', '--name-only', '--relative', '--diff-filter=D', '--ignore-submodules'],
+    ['--force-remove'],
+  );
+  await stage(['ls-files', '--modified', '--others', '--exclude-standard'], ['--add', '--remove', '--replace']);
+  return git.text(['write-tree']);
+}

@@ -1,0 +1,16 @@
+import type { Whelk } from '../../plugin.ts';
+import { followsPolicy } from './asking.ts';
+import type { Job, RunRecord } from './types.ts';
+
+export function warningsFor(whelk: Whelk, { options }: RunRecord, jobs: Job[]): string[] {
+  const { max_processes } = whelk.config.current.acp;
+  const isUnpriced = jobs.some(({ evidence, costUsd }) => evidence !== null && costUsd === null);
+  return [
+    followsPolicy(whelk, options) &&
+      `${whelk.sandbox.active ? 'The agents work in your checkouts' : 'There is no sandbox'}, so tool calls follow ` +
+        'the `permissions` policy and may wait for approval. --approve-all approves them.',
+    Math.min(options.concurrency, jobs.length) > max_processes &&
+      `Only ${max_processes} agents run at once (acp.max_processes).`,
+    options.loop?.budgetUsd && isUnpriced && 'The agent reports no cost, so the budget cannot end this loop.',
+  ].filter((warning) => typeof warning === 'string');
+}

@@ -1,0 +1,126 @@
+import { constants, existsSync } from 'node:fs';
+import { cp, rm, writeFile } from 'node:fs/promises';
+import { basename, join, matchesGlob, resolve } from 'node:path';
+import { isInside } from '../../paths.ts';
+import { Git } from './git.ts';
+import { sharedGit, writeTree } from './repository.ts';
+import type { Repository } from './types.ts';
+
+const queues = new Map<string, Promise<unknown>>();
+
+/** Git fails on a sibling worktree that is half made or half removed, so those of one repository take turns. */
+function inTurn(commonDir: string, work: () => Promise<void>): Promise<void> {
+  const done = (queues.get(commonDir) ?? Promise.resolve()).then(work, work);
+  queues.set(commonDir, done);
+  return done.finally(() => queues.get(commonDir) === done && queues.delete(commonDir));
+}
+
+const removeAll = (path: string): Promise<void> => rm(path, { recursive: true, force: true, maxRetries: 3 });
+
+/** One of Whelk's worktrees, with its branch. Every step can be repeated after a crash. */
+export class Worktree {
+  readonly path: string;
+  readonly branch: string;
+  private readonly repository: Repository;
+  private readonly gitDir: string;
+
+  constructor(repository: Repository, path: string) {
+    this.repository = repository;
+    this.path = path;
+    this.branch = `whelk/${basename(path)}`;
+    this.gitDir = join(repository.commonDir, 'worktrees', basename(path));
+  }
+
+  get exists(): boolean {
+    return existsSync(this.path) && existsSync(this.gitDir);
+  }
+
+  /** Makes it afresh, with the branch at `commit`. */
+  async create(commit: string): Promise<void> {
+    await this.remove({ branch: false });
+    const git = sharedGit(this.repository);
+    await inTurn(this.repository.commonDir, async () => {
+      await git.text(['worktree', 'add', '--quiet', '--no-checkout', '-B', this.branch, '--', this.path, commit]);
+    });
+    await (await this.git()).text(['read-tree', '--reset', '-u', commit]);
+  }
+
+  /** Copies what the checkout ignores and the patterns match. A link would let the agent write to the original. */
+  async copyIgnored(patterns: string[], dataDir: string): Promise<void> {
+    if (patterns.length === 0) return;
+    const { root, prefix, gitDir } = this.repository;
+    const checkout = new Git({ cwd: root, gitDir, workTree: root });
+    const listing = await checkout.text([
+      'ls-files',
+      '-z',
+      '--others',
+      '--ignored',
+      '--exclude-standard',
+      '--directory',
+    ]);
+    const sought = patterns.map((pattern) => pattern.replace(/\/$/, ''));
+    for (const entry of listing.split('\0').filter(Boolean)) {
+      const source = resolve(root, entry);
+      const name = entry.replace(/\/$/, '');
+      const names = name.startsWith(prefix) ? [name, name.slice(prefix.length)] : [name];
+      if (isInside(dataDir, source) || isInside(source, dataDir)) continue;
+      if (!sought.some((pattern) => names.some((each) => matchesGlob(each, pattern)))) continue;
+      const how = { recursive: true, verbatimSymlinks: true, preserveTimestamps: true };
+      await cp(source, join(this.path, name), { ...how, mode: constants.COPYFILE_FICLONE });
+    }
+  }
+
+  /** The files as a tree, unless they are still those of `commit`. */
+  async snapshot(commit: string): Promise<string | undefined> {
+    const git = await this.git();
+    const tree = await writeTree(git);
+    return tree === (await git.text(['rev-parse', `${commit}^{tree}`])) ? undefined : tree;
+  }
+
+  /** Makes a commit, and leaves the branch where it is. */
+  async commit(tree: string, parent: string, message: string): Promise<string> {
+    return (await this.git()).text(['commit-tree', '--no-gpg-sign', '-p', parent, tree], message);
+  }
+
+  /** Also takes back what the agent did with git itself: commits of its own, another branch, a rewritten `.git`. */
+  async moveBranch(commit: string): Promise<void> {
+    const git = new Git({ cwd: this.gitDir, gitDir: this.gitDir });
+    await git.text(['update-ref', `refs/heads/${this.branch}`, commit]);
+    await git.text(['symbolic-ref', 'HEAD', `refs/heads/${this.branch}`]);
+    await this.relink();
+  }
+
+  /** Makes the files those of `commit`. Ignored files stay. */
+  async restore(commit: string): Promise<void> {
+    const git = await this.git();
+    await git.text(['read-tree', '--reset', '-u', commit]);
+    await git.text(['clean', '-ffd', '--quiet']);
+    await this.relink();
+  }
+
+  /** The user will run git here, so `.git` must lead to their repository and not to one of the agent's making. */
+  async relink(): Promise<void> {
+    await removeAll(join(this.path, '.git'));
+    await writeFile(join(this.path, '.git'), `gitdir: ${this.gitDir}\n`);
+  }
+
+  tip(): Promise<string> {
+    return sharedGit(this.repository).text(['for-each-ref', '--format=%(objectname)', `refs/heads/${this.branch}`]);
+  }
+
+  /** By hand, because `git worktree remove` trusts the `.git` file. */
+  async remove({ branch }: { branch: boolean }): Promise<void> {
+    const { commonDir } = this.repository;
+    await removeAll(this.path);
+    await inTurn(commonDir, async () => {
+      await removeAll(this.gitDir);
+      if (!branch || !existsSync(commonDir) || !(await this.tip())) return;
+      // Unlike `update-ref -d`, this refuses a branch that the user has checked out.
+      await sharedGit(this.repository).text(['branch', '--quiet', '-D', this.branch]);
+    });
+  }
+
+  private git(): Promise<Git> {
+    return Git.open({ cwd: this.path, gitDir: this.gitDir, workTree: this.path });
+  }
+}
