@@ -104,7 +104,8 @@ const tools = await (async () => {
 /** Leaves something everywhere: through every tool, and as a finished task, a waiting one, a webhook and a chat. */
 async function moveIn(token) {
   const a2a = await a2aClient(whelk, { token });
-  for (const name of tools) {
+  // Twice, since some tools need what a later one makes.
+  for (const name of [...tools, ...tools]) {
     const calls = inputsFor(name, [NAME], `${NAME} ${SECRET}`).map((input) => ({ name, input }));
     await a2a.send(JSON.stringify(calls), { contextId: `${NAME}-${name}` });
   }
