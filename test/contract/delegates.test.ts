@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
-import { a2aClient, answerOf } from '../support/a2a.ts';
+import { a2aClient, answerOf, startReceiver } from '../support/a2a.ts';
 import { callTool, forever } from '../support/mock-model.ts';
 import { BRAINS, startWhelk } from '../support/whelk.ts';
 
@@ -64,6 +64,22 @@ test("another runtime works in the thread's workspace, and only reads unless the
   expect((await near.send('ask writer scribble', options)).answer).toBe('wrote note.txt');
   const thread = await near.call('threads_get', { id: threadId });
   expect(existsSync(join(thread.workspace, 'note.txt'))).toBe(true);
+});
+
+test('an agent that speaks only A2A 0.3 is a delegate too', async () => {
+  const { supportedInterfaces: _newer, ...card } = await (await fetch(`${far.url}/.well-known/agent-card.json`)).json();
+  using old = await startReceiver();
+  old.respond = async ({ body, headers: { authorization } }, response) => {
+    const passOn = {
+      method: 'POST',
+      body: JSON.stringify(body),
+      headers: { authorization, 'content-type': 'application/json' },
+    };
+    response.end(body ? await (await fetch(card.url, passOn)).text() : JSON.stringify({ ...card, url: old.url }));
+  };
+  await near.reconfigure({ delegates: { old: { a2a: old.url, token: 'peer-test-token' } } });
+  expect(await near.call('delegate_to', { target: 'old', query: 'ahoy' })).toBe('You said: ahoy');
+  expect(old.requests[1].body.method).toBe('message/send');
 });
 
 test('agents that call each other stop at the depth limit', async () => {

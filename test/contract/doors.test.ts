@@ -143,8 +143,8 @@ describe('whelk acp', async () => {
   const said = (kind = 'agent_message_chunk') =>
     editor.updates.flatMap((update) => (update.sessionUpdate === kind ? update.content.text : [])).join('');
 
-  async function openOn(value) {
-    const { sessionId } = await agent.request('session/new', { cwd, mcpServers: [] });
+  async function openOn(value, mcpServers = []) {
+    const { sessionId } = await agent.request('session/new', { cwd, mcpServers });
     await agent.request('session/set_config_option', { sessionId, configId: 'brain', value });
     const prompt = async (text) => {
       editor.updates.length = 0;
@@ -154,10 +154,17 @@ describe('whelk acp', async () => {
   }
 
   test.each(BRAINS)('an editor talks to the persona on %s, answers it, cancels, and loads it again', async (brain) => {
-    const { sessionId, prompt } = await openOn(brain);
+    const headers = [{ name: 'authorization', value: 'Bearer guest-token' }];
+    const { sessionId, prompt } = await openOn(brain, [
+      { type: 'http', name: 'own', url: `${whelk.url}/mcp`, headers },
+    ]);
     expect([await prompt(`count in the editor on ${brain}`), said()]).toEqual(['end_turn', 'one two']);
     expect(whelk.model.requestsFor(`editor on ${brain}`)).toMatchObject([
-      { model: brain.replace('acp:', ''), all: expect.stringContaining(PERSONA) },
+      {
+        model: brain.replace('acp:', ''),
+        all: expect.stringContaining(PERSONA),
+        tools: expect.arrayContaining([expect.stringMatching(/editor_own.*ask_agent/)]),
+      },
     ]);
 
     whelk.model.on('wonder', callTool('ask_human', { question: 'Which shore?' }));

@@ -47,6 +47,7 @@ describe('the card', () => {
   test('is public, and has the form of the version that is asked for', async () => {
     const current = await (await card({ 'a2a-version': '1.0' })).json();
     expect(current).toMatchObject({ name: 'whelk', description: 'Knows the tides' });
+    expect(current.skills).toMatchObject([{ id: 'tides', description: 'Read a tide table' }]);
     expect(current.protocolVersion).toBeUndefined();
     expect(await (await card()).json()).toMatchObject({ protocolVersion: '0.3.0', url: `${whelk.url}/a2a` });
   });

@@ -32,14 +32,16 @@ const atOnce = { configuration: { returnImmediately: true } };
 
 test('a caller is added, kept as a digest, and revoked with its turns and its streams', async () => {
   const { stdout: token } = await whelk.cli(['callers', 'add', 'billing', '--tools', 'memory_*']);
-  const { id } = await (await a2aClient(whelk, { token })).send('hang', atOnce);
+  const billing = await a2aClient(whelk, { token });
+  const { id, contextId } = await billing.send('hang', atOnce);
+  const queued = await billing.send('never run', { contextId, ...atOnce });
   const stored = ['whelk.db', 'whelk.db-wal'].map((file) => readFileSync(join(whelk.dataDir, file), 'latin1')).join();
   expect([stored.includes('billing'), stored.includes(token)]).toEqual([true, false]);
   const stream = whelk.as(token).events();
   await stream.next();
 
   expect((await whelk.cli(['callers', 'revoke', 'billing'])).exitCode).toBe(0);
-  expect((await whelk.follow(id)).status).toBe('canceled');
+  expect([(await whelk.follow(id)).status, (await whelk.follow(queued.id)).status]).toEqual(['canceled', 'failed']);
   await expect(whelk.as(token).call('memory_list')).rejects.toMatchObject({ code: 'unauthorized' });
   expect(JSON.stringify(await Array.fromAsync(stream))).not.toContain('canceled');
 });
