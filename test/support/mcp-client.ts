@@ -1,9 +1,12 @@
-import { mcpClient } from './tools.ts';
+import { Client } from '@modelcontextprotocol/sdk/client/index.js';
+import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 import { TOKEN } from './whelk.ts';
 
 /** The official MCP client, with its results as plain values. */
 export async function outsideClient(whelk, token = TOKEN) {
-  const client = await mcpClient(whelk, token);
+  const client = new Client({ name: 'outside', version: '1' });
+  const requestInit = { headers: { authorization: `Bearer ${token}` } };
+  await client.connect(new StreamableHTTPClientTransport(new URL('/mcp', whelk.url), { requestInit }));
   return {
     tools: async () => (await client.listTools()).tools,
     names: async () => (await client.listTools()).tools.map(({ name }) => name),
