@@ -1,5 +1,5 @@
 // The task graph at 1,000 and 100,000 beads, over HTTP, and the size of the tool list.
-import { mcpClient } from '../../test/support/mcp-client.ts';
+import { outsideClient } from '../../test/support/mcp-client.ts';
 import { startWhelk } from '../../test/support/whelk.ts';
 import { figure, median, report, sample, timeOf } from '../measure.ts';
 
@@ -66,7 +66,7 @@ export default async function run() {
   for (const size of [1000, 100_000]) await measureBoard(size);
   await using whelk = await startWhelk();
   await measureDrain(whelk);
-  const tools = await (await mcpClient(whelk)).tools();
+  const tools = await (await outsideClient(whelk)).tools();
   const bytes = Buffer.byteLength(JSON.stringify(tools));
   report(`The list of all ${tools.length} tools`, {
     whelk: `${bytes.toLocaleString('en')} bytes`,

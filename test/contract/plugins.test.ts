@@ -2,7 +2,7 @@ import { cpSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { mcpClient } from '../support/mcp-client.ts';
+import { outsideClient } from '../support/mcp-client.ts';
 import { brainCalls, is, unique } from '../support/tools.ts';
 import { BRAINS, installWhelk, ROOT, type TestWhelk } from '../support/whelk.ts';
 
@@ -130,7 +130,7 @@ test("a subagent's list of tools leaves servers out unless it names them, and a 
     brainCalls(whelk, 'task', { ...input, subagent_type }, { runtime: 'native' });
   expect(await toolsFor(as('plain'))).toEqual([]);
   expect(await toolsFor(as('sailor'))).toEqual(['depth_at']);
-  const client = await mcpClient(whelk);
+  const client = await outsideClient(whelk);
   expect(await toolsFor((input) => client.call('task', { ...input, subagent_type: 'native' }))).toEqual([]);
   expect((await whelk.call('mcp_servers_list')).servers).toMatchObject([
     { name: 'charts', callers: ['operator', 'pilot'] },
@@ -142,7 +142,7 @@ test("a plugin's tool is under the allowlist, and described like any other", asy
   await expect(whelk.as('guest-token').call('tides_record', { metres: 1 })).rejects.toMatchObject({
     code: 'forbidden',
   });
-  const tools = await (await mcpClient(whelk)).tools();
+  const tools = await (await outsideClient(whelk)).tools();
   expect(tools.find(({ name }) => name === 'tides_record').inputSchema).toEqual({
     type: 'object',
     properties: { metres: { type: 'number', description: 'Above chart datum' } },

@@ -2,7 +2,7 @@ import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { mcpClient } from '../support/mcp-client.ts';
+import { outsideClient } from '../support/mcp-client.ts';
 import { holdReply, is, unique } from '../support/tools.ts';
 import { installWhelk, ROOT, type TestWhelk } from '../support/whelk.ts';
 
@@ -15,7 +15,7 @@ beforeAll(async () => {
 afterAll(() => whelk.close());
 
 test('the list of all tools is under 12 KB', async () => {
-  const tools = await (await mcpClient(whelk)).tools();
+  const tools = await (await outsideClient(whelk)).tools();
   const names = tools.map(({ name }) => name);
   expect(names).toEqual(
     expect.arrayContaining(['memory_recall', 'run_workflow', 'set_goal', 'schedule_task', 'delegate_to', 'ask_agent']),
