@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 
 /** A file that a person wrote: without its byte order mark, and with plain line ends. */
 export function decodeText(bytes: Uint8Array): string {
-  return new TextDecoder().decode(bytes).replaceAll('\r\n', '\n');
+  return new TextDecoder().decode(bytes).replace(/\r\n?/g, '\n');
 }
 
 export function readText(path: string): string {

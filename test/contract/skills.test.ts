@@ -11,7 +11,7 @@ let whelk: TestWhelk;
 beforeAll(async () => {
   whelk = await startWhelk({
     files: {
-      'soul/skills/knots/SKILL.md': `\uFEFF${skill('knots', 'Tie mooring ropes', 'Use a bowline.').replaceAll('\n', '\r\n')}`,
+      'soul/skills/knots/SKILL.md': `\uFEFF${skill('knots', 'Use when: tying mooring ropes', 'Use a bowline.').replaceAll('\n', '\r\n')}`,
       'soul/skills/knots/references/hitches.md': 'A clove hitch slips.',
       'soul/skills/broken/SKILL.md': '---\nname: broken\n---\nNo description.',
       'secret.txt': 'outside the skill',
@@ -29,7 +29,7 @@ async function requestFor(words, options) {
 
 test('a broken skill is reported, and the rest load', async () => {
   const { skills, problems } = await whelk.call('skills_list');
-  expect(skills).toMatchObject([{ name: 'knots', description: 'Tie mooring ropes' }]);
+  expect(skills).toMatchObject([{ name: 'knots', description: 'Use when: tying mooring ropes' }]);
   expect(problems).toEqual([expect.stringMatching(/^soul\/skills\/broken\/SKILL.md:\d: description/)]);
   await expect(whelk.call('load_skill', { name: 'broken' })).rejects.toThrow('SKILL.md');
   await expect(whelk.call('load_skill', { name: 'nets' })).rejects.toThrow('Choose from: knots');
@@ -51,7 +51,7 @@ describe.each(BRAINS)('on %s', (runtime) => {
       expect(await whelk.call('load_skill', { name })).toBe(body);
     };
     const first = await requestFor('hello', options);
-    expect(first.all).toContain('- knots: Tie mooring ropes');
+    expect(first.all).toContain('- knots: Use when: tying mooring ropes');
     expect(first.all).not.toContain('bowline');
     expect((await brainCalls(whelk, 'load_skill', { name: 'Knots' }, options)).text).toMatch(
       /bowline[\s\S]*references\/hitches.md/,
