@@ -16,6 +16,7 @@ function install(folder, ...flags) {
 // No dependency needs its install script, and the build must wait for the newer Node that this step brings.
 install('.', '--ignore-scripts');
 if (process.argv.includes('--tests')) install('test/agents');
+if (process.argv.includes('--all-agents')) install('test/agents/more', '--ignore-scripts');
 
 const sources = [
   'package-lock.json',

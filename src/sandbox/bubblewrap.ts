@@ -4,6 +4,8 @@ import { statOf, type View } from './view.ts';
 const ISOLATION = [
   ['--unshare-user-try', '--unshare-pid', '--unshare-ipc', '--new-session', '--die-with-parent'],
   ['--cap-drop', 'ALL', '--ro-bind', '/', '/', '--dev', '/dev', '--proc', '/proc'],
+  // Without it, root cannot start a sandbox inside this one, as Codex does for its commands.
+  process.getuid?.() === 0 ? ['--cap-add', 'CAP_SETFCAP'] : [],
 ].flat();
 
 /** A read-only mount does not stop a connection, and a socket such as Docker's is a way out. */

@@ -26,6 +26,8 @@ export interface Toolbox {
 export interface SessionProfile {
   owner: string;
   access: Access;
+  /** Whether the policy denies every command, which matters to an agent that runs some without asking. */
+  noShell: boolean;
   /** The persona and fixed instructions. Byte-stable. */
   prefix: string;
   tools: Toolbox;

@@ -7,7 +7,7 @@ import type { Access, PermissionRequest } from './brain.ts';
 import type { Core } from './core.ts';
 import type { ToolKind } from './events.ts';
 import type { ActiveTurn } from './hooks.ts';
-import { leastAccess } from './rights.ts';
+import { leastAccess, policyOf } from './rights.ts';
 
 /** Files that git, an agent or an editor would run or obey. Writing one is more than an edit. */
 const BECOMES_EXECUTION =
@@ -62,7 +62,7 @@ export async function permit(
   if (signal.aborted) return false;
   const { caller, thread } = active;
   const kind = classify(config, request, thread.workspace);
-  const policy = { ...config.current.permissions, ...caller.permissions, ...thread.settings.permissions };
+  const policy = policyOf(config.current, caller, thread.settings);
   const rule = ruleFor(kind, policy, leastAccess(caller.access, thread.settings.access), sandboxed);
   const { title, ...rest } = request;
   const question = { owner: thread.owner, kind: 'permission' as const, title, detail: { ...rest, kind }, active };

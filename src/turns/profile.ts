@@ -6,7 +6,7 @@ import type { Core } from './core.ts';
 import type { ContextItem } from './events.ts';
 import type { ActiveTurn } from './hooks.ts';
 import { readPersona } from './persona.ts';
-import { leastAccess } from './rights.ts';
+import { leastAccess, policyOf } from './rights.ts';
 import type { Thread, ThreadSettings } from './thread.ts';
 import { createToolbox } from './toolbox.ts';
 
@@ -67,6 +67,7 @@ export function profileOf(core: Core, brain: Brain, caller: Caller, active?: Act
   return {
     owner: caller.name,
     access: leastAccess(caller.access, settings.access),
+    noShell: policyOf(core.config.current, caller, settings).execute === 'deny',
     prefix: sections.map(({ text }) => text).join('\n\n'),
     sections,
     toolNames,

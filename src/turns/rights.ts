@@ -1,4 +1,5 @@
 import type { Config } from '../config/schema.ts';
+import type { Permissions } from '../config/sections/permissions.ts';
 import { WhelkError } from '../errors.ts';
 import type { Access } from './brain.ts';
 import type { Caller } from './callers.ts';
@@ -10,6 +11,10 @@ const ACCESS_ORDER: readonly Access[] = ['tools', 'read', 'workspace'];
 
 export function leastAccess(granted: Access, wanted: Access = granted): Access {
   return ACCESS_ORDER.indexOf(wanted) < ACCESS_ORDER.indexOf(granted) ? wanted : granted;
+}
+
+export function policyOf(config: Config, caller: Caller, settings: ThreadSettings): Permissions {
+  return { ...config.permissions, ...caller.permissions, ...settings.permissions };
 }
 
 /** The runtimes that a caller may pick. The operator may pick any other too. */

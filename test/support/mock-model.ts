@@ -102,7 +102,7 @@ export async function startMockModel() {
     if (reply.status) {
       const error = { type: 'api_error', code: reply.status, message: reply.error ?? 'The mock model failed' };
       return response
-        .writeHead(reply.status, { 'content-type': 'application/json' })
+        .writeHead(reply.status, { 'content-type': 'application/json', 'retry-after-ms': '10' })
         .end(JSON.stringify({ type: 'error', error }));
     }
     const calls = (reply.calls ?? []).map(({ name, input = {} }) => ({

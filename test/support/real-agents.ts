@@ -101,7 +101,13 @@ export function shellCall(agent, command) {
   const name = { claude: 'Bash', codex: 'exec_command', gemini: 'run_shell_command', qwen: 'run_shell_command' }[agent];
   return {
     name: name ?? 'bash',
-    input: agent === 'codex' ? { cmd: command } : { command, description: 'A test command' },
+    input:
+      agent === 'codex'
+        ? {
+            cmd: command,
+            ...(command.includes('>') && { sandbox_permissions: 'require_escalated', justification: 'It writes' }),
+          }
+        : { command, description: 'A test command' },
   };
 }
 

@@ -9,7 +9,7 @@ import type {
 import type { PermissionRequest, PromptHost } from '../../turns/brain.ts';
 import { eventOfBlock } from './content.ts';
 import type { AgentSession } from './session.ts';
-import { kindOf, present, toolEvent } from './updates.ts';
+import { kindOf, present, tokensOf, toolEvent } from './updates.ts';
 
 const LONGEST_ERROR_TEXT = 4000;
 const PATH_FIELD = /^(file_?|absolute_?|notebook_?|dir_?|new_?|old_?)?path$|^(source|destination)$/i;
@@ -49,6 +49,8 @@ export class Exchange {
 
   onUpdate(update: SessionUpdate): void {
     const { emit } = this.host;
+    const usage = this.session.agent.preset.usageOf?.(update);
+    if (usage) emit({ type: 'usage', ...tokensOf(usage) });
     switch (update.sessionUpdate) {
       case 'agent_message_chunk':
         this.onChunk(update);
@@ -80,16 +82,17 @@ export class Exchange {
 
   /** "Always" is never chosen while "once" is offered: the agent would stop asking, and the policy stop binding. */
   async decide({ toolCall, options }: RequestPermissionRequest): Promise<RequestPermissionResponse> {
-    const earlier = this.calls.get(toolCall.toolCallId);
-    const call = { ...earlier, ...present(toolCall) };
+    const call = this.remember(toolCall);
+    const { command } = Object(call.rawInput);
     const request = {
       kind: kindOf(call),
-      title: call.title ?? call.name ?? 'A tool call',
+      // A title may be the model's own words, and a person must see what would run.
+      title: typeof command === 'string' ? command : (call.title ?? call.name ?? 'A tool call'),
       toolCallId: call.toolCallId,
       paths: pathsOf(call),
       input: call.rawInput,
     };
-    const isWhelks = this.session.whelkTool(call, earlier) !== undefined;
+    const isWhelks = !this.session.agent.preset.preapproves && this.session.whelkTool(call) !== undefined;
     const allowed = isWhelks || (await this.host.permit(request));
     if (!allowed) this.wasDenied = true;
     else if (!isWhelks) this.granted.add(request);
@@ -105,20 +108,35 @@ export class Exchange {
       this.host.emit(eventOfBlock(content, this.session.localFolder));
       return;
     }
+    const { text } = content;
+    const { errorText, noticeText } = this.session.agent.preset;
+    if (noticeText?.test(text)) {
+      this.host.emit({ type: 'notice', code: 'agent', text });
+      return;
+    }
+    if (errorText?.test(text)) {
+      this.isFlaggedAsFailed = true;
+      this.lastMessage = '';
+    }
     const newMessage = messageId != null && this.messageId !== undefined && messageId !== this.messageId;
     this.messageId = messageId ?? this.messageId;
     if (newMessage) this.lastMessage = '';
     if (this.lastMessage.length < LONGEST_ERROR_TEXT) this.lastMessage += content.text;
-    const { text } = content;
-    if (text !== '') this.host.emit(newMessage ? { type: 'text', text, newMessage } : { type: 'text', text });
+    if (text !== '' && !this.isFlaggedAsFailed)
+      this.host.emit(newMessage ? { type: 'text', text, newMessage } : { type: 'text', text });
   }
 
   private onToolCall(update: ToolCallUpdate): void {
     this.hasActed = true;
     this.lastMessage = '';
+    this.host.emit(toolEvent(update, this.session.whelkTool(this.remember(update))));
+  }
+
+  /** The call as it stands after an update. */
+  private remember(update: ToolCallUpdate): ToolCallUpdate {
     const earlier = this.calls.get(update.toolCallId);
-    const call = { ...earlier, ...present(update) };
+    const call = { ...earlier, ...present(update), _meta: { ...earlier?._meta, ...update._meta } };
     this.calls.set(call.toolCallId, call);
-    this.host.emit(toolEvent(update, this.session.whelkTool(call, earlier)));
+    return call;
   }
 }

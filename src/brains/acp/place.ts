@@ -1,5 +1,5 @@
 import type { Confinement } from '../../sandbox/sandbox.ts';
-import type { Access, SessionSpec } from '../../turns/brain.ts';
+import type { Access, SessionProfile, SessionSpec } from '../../turns/brain.ts';
 import { workspaceRoot } from '../../turns/workspaces.ts';
 import type { BrainHost } from '../host.ts';
 import { type Agent, sessionsPerProcess } from './agents.ts';
@@ -8,6 +8,7 @@ import { type Agent, sessionsPerProcess } from './agents.ts';
 export interface Place {
   owner: string;
   access: Access;
+  noShell: boolean;
   cwd: string;
   /** Set when the operator chose `cwd`. Otherwise the process may use all of its caller's workspaces. */
   chosenDirectory: SessionSpec['chosenDirectory'];
@@ -29,7 +30,7 @@ export function confinementOf({ config }: BrainHost, { owner, access, cwd, chose
 export function placeOf(
   { config }: BrainHost,
   agent: Agent,
-  { owner, access, chosenDirectory, mcpServers = {} }: Pick<SessionSpec, 'owner' | 'access'> & Partial<SessionSpec>,
+  { owner, access, noShell, chosenDirectory, mcpServers }: SessionProfile & Partial<SessionSpec>,
   workspace: string,
 ): Place {
   const isShared = !chosenDirectory && sessionsPerProcess(agent) > 1;
@@ -37,6 +38,7 @@ export function placeOf(
   return {
     owner,
     access,
+    noShell,
     chosenDirectory,
     servers,
     cwd: isShared ? workspaceRoot(config.current.data_dir, owner) : workspace,

@@ -1,5 +1,5 @@
 import type { SessionUpdate, ToolCallUpdate } from '@agentclientprotocol/sdk';
-import type { PromptResponse, Usage } from '@agentclientprotocol/sdk/unstable';
+import type { Usage } from '@agentclientprotocol/sdk/unstable';
 import type { Access } from '../../turns/brain.ts';
 
 /** The name under which Whelk's own tools are mounted. */
@@ -10,6 +10,8 @@ export type Settings = Record<string, unknown>;
 /** What a process is started for. */
 export interface Purpose {
   access: Access;
+  /** Set where the policy denies commands. An agent that runs some unasked must then lose its shell. */
+  noShell: boolean;
   /** The variables that the config gives it. */
   env: Record<string, string>;
 }
@@ -59,13 +61,18 @@ export interface Preset {
   /** How long it waits for an MCP call, less a margin. */
   patienceMs?: number;
   /** The name of the Whelk tool that a call is for, going only by fields that its model cannot fill. */
-  whelkTool(call: ToolCallUpdate, earlier: ToolCallUpdate | undefined): string | undefined;
+  whelkTool(call: ToolCallUpdate): string | undefined;
+  /** Whether its settings allow Whelk's tools already, so that a request that names one is not to be believed. */
+  preapproves?: boolean;
   /** Whether an update says that the turn has failed, though it will end as if it had not. */
   signalsFailure?(update: SessionUpdate): boolean;
-  /** A last message that is a provider's error, and no answer. */
+  /** A chunk of text that is a provider's error, and one that is the program's own remark. Neither is the answer. */
   errorText?: RegExp;
-  /** A turn's tokens, where they are not in the usual place. */
-  usageOf?(response: PromptResponse): Partial<Usage> | undefined;
+  noticeText?: RegExp;
+  /** The tokens of one model call, where it reports them with its updates. */
+  usageOf?(update: SessionUpdate): Partial<Usage> | undefined;
+  /** Whether the tokens in a prompt's response are the session's running total. */
+  totalsTokens?: boolean;
   /** Whether the cost that it reports starts from zero again in a new process. */
   costRestarts?: boolean;
   /** Whether a cancelled shell command runs on until the process ends. */

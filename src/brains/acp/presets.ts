@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { ToolCallUpdate } from '@agentclientprotocol/sdk';
+import type { Usage } from '@agentclientprotocol/sdk/unstable';
 import type { PresetName } from '../../config/sections/agents.ts';
 import { programPath } from '../../installation.ts';
 import type { Access } from '../../turns/brain.ts';
@@ -54,11 +55,18 @@ const claude: Preset = {
     path: '.claude/settings.json',
     carried: ['model', 'env', 'forceLoginMethod'],
     // Otherwise it runs the commands that it takes for harmless unasked.
-    enforced: () => ({ permissions: { ask: ['Bash'] } }),
+    enforced: () => ({ permissions: { ask: ['Bash', 'Monitor'] } }),
   },
   sessionMeta: (access) => ({
     // Without verbatimPrompts, `@/any/file` in a message is read and sent to the model, unasked.
-    claudeCode: { options: { verbatimPrompts: true, tools: ownTools(access, ['Read', 'Glob', 'Grep']) } },
+    claudeCode: {
+      options: {
+        verbatimPrompts: true,
+        tools: ownTools(access, ['Read', 'Glob', 'Grep']),
+        // Its own timers would start work outside any turn.
+        disallowedTools: ['CronCreate', 'CronDelete', 'CronList', 'ScheduleWakeup'],
+      },
+    },
   }),
   mode: 'default',
   ensures: ['tools', 'read'],
@@ -75,7 +83,11 @@ const codex: Preset = {
   sessionsPerProcess: 32,
   loginAdvice: 'Run `codex login`, or put OPENAI_API_KEY under `env`',
   login: ['.codex/auth.json'],
-  env: ({ env }) => ({ NO_BROWSER: '1', ...env }),
+  env: ({ env, noShell }) => ({
+    NO_BROWSER: '1',
+    ...env,
+    ...(noShell && { CODEX_CONFIG: JSON.stringify({ features: { shell_tool: false } }) }),
+  }),
   settings: {
     path: '.codex/config.toml',
     carried: [
@@ -103,9 +115,9 @@ const codex: Preset = {
     }),
   },
   mode: 'read-only',
-  ensures: ['read'],
-  whelkTool: (_call, earlier) =>
-    onServer(at(earlier ?? _call, 'rawInput', 'server'), at(earlier ?? _call, 'rawInput', 'tool')),
+  ensures: ['tools', 'read'],
+  whelkTool: ({ _meta, rawInput }) =>
+    _meta?.is_mcp_tool_call ? onServer(at(rawInput, 'server'), at(rawInput, 'tool')) : undefined,
   signalsFailure: (update) => at(update, '_meta', 'codex', 'threadStatus', 'type') === 'systemError',
   leavesCommandsRunning: true,
 };
@@ -134,7 +146,7 @@ const gemini: Preset = {
   ensures: ['tools', 'read'],
   whelkTool: (call) => {
     const mcp = at(call, '_meta', 'gemini-cli', 'mcp');
-    return onServer(at(mcp, 'serverName'), at(mcp, 'toolName'));
+    return onServer(at(mcp, 'server_name'), at(mcp, 'tool_name'));
   },
 };
 
@@ -165,11 +177,12 @@ const opencode: Preset = {
     path: '.config/opencode/opencode.json',
     aliases: ['.config/opencode/opencode.jsonc'],
     carried: ['model', 'small_model', 'provider', 'enabled_providers', 'disabled_providers'],
-    enforced: () => ({ share: 'disabled' }),
+    enforced: () => ({ share: 'disabled', experimental: { continue_loop_on_deny: true } }),
   },
   ensures: ['tools', 'read'],
   patienceMs: 50_000,
   whelkTool: byLabel,
+  preapproves: true,
 };
 
 const copilot: Preset = {
@@ -181,22 +194,28 @@ const copilot: Preset = {
   sessionsPerProcess: 16,
   loginAdvice: 'Put COPILOT_GITHUB_TOKEN under `env`',
   inherits: ['COPILOT_GITHUB_TOKEN'],
-  extraArgs: ({ access }) => {
+  extraArgs: ({ access, noShell }) => {
     const own = ownTools(access, ['view', 'glob', 'grep']);
     return [
       '--no-auto-update',
       '--disable-builtin-mcps',
+      `--allow-tool=${SERVER_NAME}`,
+      ...(noShell ? ['--deny-tool=shell'] : []),
       ...(own ? [`--available-tools=${[SERVER_NAME, ...own]}`] : []),
     ];
   },
   settings: {
     path: '.copilot/config.json',
+    aliases: ['.copilot/settings.json'],
     carried: ['model', 'copilotTokens', 'loggedInUsers', 'lastLoggedInUser'],
   },
   ensures: ['tools', 'read'],
   patienceMs: 150_000,
-  whelkTool: (call, earlier) => byLabel({ ...(earlier ?? call), kind: 'other' }),
-  errorText: /^\s*Error: /,
+  whelkTool: ({ kind, title }) => (kind === 'execute' ? undefined : after(`${SERVER_NAME}-`, title)),
+  preapproves: true,
+  totalsTokens: true,
+  errorText: /^Error: (\d{3} |Failed to get response from the AI model|Authentication failed|Execution failed)/,
+  noticeText: /^Info: (Request failed|Disabled tools|Operation cancelled|Unknown tool name)/,
 };
 
 const qwen: Preset = {
@@ -208,7 +227,7 @@ const qwen: Preset = {
   sessionsPerProcess: 16,
   loginAdvice: 'Run `qwen` and sign in, or put OPENAI_API_KEY, OPENAI_BASE_URL and OPENAI_MODEL under `env`',
   login: ['.qwen/oauth_creds.json'],
-  env: ({ env }) => ({ NO_BROWSER: '1', QWEN_CODE_LEGACY_MCP_BLOCKING: '1', ...env }),
+  env: ({ env }) => ({ NO_BROWSER: '1', QWEN_CODE_LEGACY_MCP_BLOCKING: '1', QWEN_CODE_NO_RELAUNCH: 'true', ...env }),
   settings: {
     path: '.qwen/settings.json',
     carried: ['model', 'modelProviders', 'env', 'security.auth', 'privacy', 'telemetry'],
@@ -216,6 +235,10 @@ const qwen: Preset = {
       general: { enableAutoUpdate: false },
       model: { generationConfig: { maxRetries: 0 } },
       tools: { toolSearch: { enabled: false } },
+      permissions: {
+        ask: ['run_shell_command', 'monitor', 'edit', 'write_file'],
+        deny: ['cron_create', 'loop_wakeup'],
+      },
       memory: { enableManagedAutoMemory: false },
       ui: { enableFollowupSuggestions: false },
     }),
@@ -223,6 +246,7 @@ const qwen: Preset = {
   mode: 'default',
   ensures: [],
   whelkTool: (call) => after(`mcp__${SERVER_NAME}__`, at(call, '_meta', 'toolName')),
+  usageOf: (update) => at(update, '_meta', 'usage') as Partial<Usage> | undefined,
 };
 
 export const PRESETS: Record<PresetName, Preset> = {

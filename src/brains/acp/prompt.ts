@@ -17,7 +17,7 @@ export interface PromptOptions {
 /** `end_turn` is no proof of success: some agents end a failed turn that way, with the error as their answer. */
 function checkEnding({ agent }: AgentSession, exchange: Exchange, stopReason: unknown): void {
   const { lastMessage, isFlaggedAsFailed, wasDenied } = exchange;
-  if (isFlaggedAsFailed || agent.preset.errorText?.test(lastMessage)) {
+  if (isFlaggedAsFailed) {
     throw failureOf(agent, lastMessage.trim() || 'it reported a failure', 'provider');
   }
   if (stopReason === 'cancelled' && wasDenied) {
@@ -67,8 +67,7 @@ export async function runPrompt(
     signal.throwIfAborted();
     session.exchange = exchange;
     const response: PromptResponse | null = await process.request('session/prompt', { sessionId, prompt: blocks });
-    const usage = response && (agent.preset.usageOf?.(response) ?? response.usage);
-    if (usage) host.emit({ type: 'usage', ...tokensOf(usage) });
+    if (response?.usage) host.emit({ type: 'usage', ...session.tokensIn(tokensOf(response.usage)) });
     checkEnding(session, exchange, response?.stopReason);
     return { forgot: exchange.wasCompacted };
   } catch (error) {

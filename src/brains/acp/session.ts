@@ -7,6 +7,7 @@ import {
 import { newId } from '../../store/ids.ts';
 import { type SessionProfile, type Toolbox, TurnFailure } from '../../turns/brain.ts';
 import { OPERATOR } from '../../turns/callers.ts';
+import type { Usage } from '../../turns/events.ts';
 import type { Mount } from '../../turns/mounts.ts';
 import { dropIfEmpty } from '../../turns/workspaces.ts';
 import type { BrainHost } from '../host.ts';
@@ -61,6 +62,7 @@ export class AgentSession {
   private mode: unknown;
   private reportedCost = 0;
   private chargedCost = 0;
+  private tokensSoFar: Usage = {};
 
   constructor(host: BrainHost, process: AgentProcess, profile: SessionProfile, workspace: string) {
     this.host = host;
@@ -116,6 +118,7 @@ export class AgentSession {
     return (
       agent.version === this.agent.version &&
       profile.access === this.process.place.access &&
+      profile.noShell === this.process.place.noShell &&
       equipmentOf(profile) === this.equipment &&
       (use === 'continued' || profile.prefix === this.prefix)
     );
@@ -153,9 +156,20 @@ export class AgentSession {
     } else this.exchange?.onUpdate(update);
   }
 
+  /** The tokens of one prompt, from what its response says. */
+  tokensIn(reported: Usage): Usage {
+    if (!this.agent.preset.totalsTokens) return reported;
+    const earlier = this.tokensSoFar;
+    this.tokensSoFar = reported;
+    if ((reported.inputTokens ?? 0) < (earlier.inputTokens ?? 0)) return reported;
+    return Object.fromEntries(
+      Object.entries(reported).map(([key, total]) => [key, total - (earlier[key as keyof Usage] ?? 0)]),
+    );
+  }
+
   /** The mounted tool that a call is for, if it is certainly one of Whelk's. */
-  whelkTool(call: ToolCallUpdate, earlier: ToolCallUpdate | undefined): string | undefined {
-    const name = this.agent.preset.whelkTool(call, earlier);
+  whelkTool(call: ToolCallUpdate): string | undefined {
+    const name = this.agent.preset.whelkTool(call);
     if (name === undefined || !this.toolNames.has(name)) return undefined;
     // Tool `recall` of a server `whelk_memory` would be spelt the same way.
     return Object.keys(this.outsideServers).some((server) => server.startsWith(SERVER_NAME)) ? undefined : name;

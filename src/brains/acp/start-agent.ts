@@ -34,7 +34,7 @@ export function startAgent(
   // Whelk cannot tell a custom agent's login from the rest of its state, so one that is given a home uses it as it is.
   const usesGivenHome = givenHome !== undefined && !agent.presetName;
   const home = usesGivenHome ? from : agentHome(dataDir, place.owner, agent.name, place.access);
-  const purpose = { access: place.access, env: given };
+  const purpose = { access: place.access, noShell: place.noShell, env: given };
   if (preset.settings) writeSettings(preset.settings, purpose, { from, home });
   const inherits = [...(preset.inherits ?? []), ...(location.via === 'npx' ? ['npm_config_registry'] : [])];
   const env = {
