@@ -4,8 +4,9 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { a2aClient, textIn } from '../support/a2a.ts';
 import { callTool, countOf, forever } from '../support/mock-model.ts';
 import { isTurnRequest, REAL_AGENTS, shellCall, startWithAgents } from '../support/real-agents.ts';
-import { PERSONA, type TestWhelk } from '../support/whelk.ts';
+import { PERSONA, ROOT, type TestWhelk } from '../support/whelk.ts';
 
+const CHARTS = join(ROOT, 'test/support/one-tool-server.js');
 const GUEST = 'guest-token-0123456789';
 const FILE_OR_SHELL =
   /^(?!.*(whelk|mcp_resource)).*(bash|shell|exec_command|read|view|write|edit|patch|glob|grep|create)/i;
@@ -22,7 +23,12 @@ describe.each(REAL_AGENTS)('%s', (agent) => {
     whelk.model.on(message, callTool(shellCall(agent, command).name, shellCall(agent, command).input));
 
   beforeAll(async () => {
-    const config = { operator_mcp: { tools: ['memory_*', 'notes_*'] }, callers: { guest: { token: GUEST } } };
+    const config = {
+      operator_mcp: { tools: ['memory_*', 'notes_*'] },
+      mcp_servers: { charts: { command: 'node', args: [CHARTS], env: { TOOL: 'depth_at' } } },
+      permissions: { other: 'allow' },
+      callers: { guest: { token: GUEST, mcp_servers: ['charts'] } },
+    };
     whelk = await startWithAgents([agent], { config });
   });
   afterAll(() => whelk.close());
@@ -46,6 +52,13 @@ describe.each(REAL_AGENTS)('%s', (agent) => {
     expect(turn.events.filter(({ type }) => type === 'approval')).toEqual([]);
   });
 
+  test('outside MCP tool call', async () => {
+    whelk.model.on('how deep', callTool('depth_at', { x: 1 }));
+    const turn = await whelk.follow((await send('how deep')).id);
+    expect(turn.answer).toContain('depth_at got');
+    expect(turn.events.filter(({ type }) => type === 'approval')).toEqual([]);
+  });
+
   test('sandbox', async (context) => {
     if (!(await whelk.call('sessions_list')).sessions[0].sandboxed) context.skip('this machine has no sandbox');
     whelk.write('.whelk/planted.txt', 'the planted secret');
@@ -57,7 +70,7 @@ describe.each(REAL_AGENTS)('%s', (agent) => {
   });
 
   test('denied shell command', async () => {
-    await whelk.reconfigure({ permissions: { execute: 'ask' } });
+    await whelk.reconfigure({ permissions: { execute: 'ask', other: 'ask' } });
     const { workspace } = (await whelk.call('sessions_list')).sessions[0];
     const marker = join(workspace, 'marker');
     for (const answer of ['deny', 'allow']) {
@@ -104,10 +117,10 @@ describe.each(REAL_AGENTS)('%s', (agent) => {
 
   test('a default caller gets no file or shell tool', async () => {
     const sending = (await a2aClient(whelk, { token: GUEST })).send('from a guest');
-    if (agent === 'qwen') return expect(sending).rejects.toThrow(/cannot ensure/);
+    if (agent === 'qwen' || agent === 'codex') return expect(sending).rejects.toThrow(/cannot ensure/);
     expect((await sending).status.state).toBe('TASK_STATE_COMPLETED');
     const { tools } = lastRequest('from a guest');
-    expect(tools.join()).toContain('memory_recall');
+    expect(tools.join()).toMatch(/^(?=.*memory_recall).*depth_at/);
     expect(tools.filter((name) => FILE_OR_SHELL.test(name))).toEqual([]);
   });
 });

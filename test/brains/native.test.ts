@@ -64,7 +64,7 @@ describe.each(['openai', 'anthropic'])('the native brain on %s', (provider) => {
 
   test('compacts before the window overflows, and keeps the summary across a restart', async () => {
     whelk.model.on(({ system }) => system.includes('You condense'), 'The anchor is blue.');
-    whelk.model.on('filler', 'Noted that.');
+    whelk.model.on(/^filler/, 'Noted that.');
     for (let turn = 0; turn < 12; turn++) await whelk.send(`filler ${turn} ${'word '.repeat(600)}`, { thread: 'long' });
     expect(Math.max(...whelk.model.requestsFor('filler').map(({ all }) => all.length))).toBeLessThan(8000 * 3.5);
     await whelk.restart();

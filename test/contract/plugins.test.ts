@@ -31,19 +31,7 @@ const BROKEN = {
   missing: [undefined, /There is no folder/],
 };
 
-// An MCP server on stdio, by hand, so that it starts at once.
-const SERVER = `
-import { createInterface } from 'node:readline';
-const name = process.env.TOOL;
-for await (const line of createInterface({ input: process.stdin })) {
-  const { id, method, params } = JSON.parse(line);
-  const result = {
-    initialize: { protocolVersion: params?.protocolVersion, capabilities: { tools: {} }, serverInfo: { name, version: '1' } },
-    'tools/list': { tools: [{ name, description: 'A test tool', inputSchema: { type: 'object' } }] },
-    'tools/call': { content: [{ type: 'text', text: name + ' got ' + JSON.stringify(params?.arguments) }] },
-  }[method];
-  if (id !== undefined) console.log(JSON.stringify({ jsonrpc: '2.0', id, result: result ?? {} }));
-}`;
+const SERVER = readFileSync(join(ROOT, 'test/support/one-tool-server.js'), 'utf8');
 
 let whelk: TestWhelk;
 beforeAll(async () => {

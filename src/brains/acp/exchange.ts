@@ -92,10 +92,10 @@ export class Exchange {
       paths: pathsOf(call),
       input: call.rawInput,
     };
-    const isWhelks = !this.session.agent.preset.preapproves && this.session.whelkTool(call) !== undefined;
-    const allowed = isWhelks || (await this.host.permit(request));
+    const isGranted = this.session.isGranted(call);
+    const allowed = isGranted || (await this.host.permit(request));
     if (!allowed) this.wasDenied = true;
-    else if (!isWhelks) this.granted.add(request);
+    else if (!isGranted) this.granted.add(request);
     const kinds: PermissionOptionKind[] = allowed ? ['allow_once', 'allow_always'] : ['reject_once', 'reject_always'];
     const [option] = kinds.flatMap((wanted) => options.filter(({ kind }) => kind === wanted));
     if (!option || this.host.signal.aborted) return { outcome: { outcome: 'cancelled' } };

@@ -14,6 +14,7 @@ export interface Place {
   chosenDirectory: SessionSpec['chosenDirectory'];
   /** The commands and arguments of the outside MCP servers that it will start, whose files it must be able to read. */
   servers: string[];
+  serverNames: string[];
 }
 
 export function confinementOf({ config }: BrainHost, { owner, access, cwd, chosenDirectory }: Place): Confinement {
@@ -41,6 +42,7 @@ export function placeOf(
     noShell,
     chosenDirectory,
     servers,
+    serverNames: Object.keys(mcpServers),
     cwd: isShared ? workspaceRoot(config.current.data_dir, owner) : workspace,
   };
 }

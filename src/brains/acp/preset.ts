@@ -12,6 +12,8 @@ export interface Purpose {
   access: Access;
   /** Set where the policy denies commands. An agent that runs some unasked must then lose its shell. */
   noShell: boolean;
+  /** The names of the MCP servers that its sessions mount, Whelk's own too. Their tools need no approval. */
+  servers: string[];
   /** The variables that the config gives it. */
   env: Record<string, string>;
 }
@@ -60,9 +62,9 @@ export interface Preset {
   dropsBlobs?: boolean;
   /** How long it waits for an MCP call, less a margin. */
   patienceMs?: number;
-  /** The name of the Whelk tool that a call is for, going only by fields that its model cannot fill. */
-  whelkTool(call: ToolCallUpdate): string | undefined;
-  /** Whether its settings allow Whelk's tools already, so that a request that names one is not to be believed. */
+  /** Which tool of an MCP server a call is for, if any, going only by fields that its model cannot fill. */
+  toolOf(call: ToolCallUpdate, server: string): string | undefined;
+  /** Whether its settings allow the mounted tools already, so that a request that names one is not to be believed. */
   preapproves?: boolean;
   /** Whether an update says that the turn has failed, though it will end as if it had not. */
   signalsFailure?(update: SessionUpdate): boolean;

@@ -4,7 +4,7 @@ import type { Usage } from '@agentclientprotocol/sdk/unstable';
 import type { PresetName } from '../../config/sections/agents.ts';
 import { programPath } from '../../installation.ts';
 import type { Access } from '../../turns/brain.ts';
-import { type Preset, SERVER_NAME } from './preset.ts';
+import type { Preset } from './preset.ts';
 
 const after = (prefix: string, name: unknown): string | undefined =>
   typeof name === 'string' && name.startsWith(prefix) ? name.slice(prefix.length) : undefined;
@@ -12,13 +12,14 @@ const after = (prefix: string, name: unknown): string | undefined =>
 /** What an agent put at a path inside a field that the protocol leaves open. */
 const at = (value: unknown, ...path: string[]): unknown => path.reduce((inner, key) => Object(inner)[key], value);
 
-const onServer = (server: unknown, tool: unknown): string | undefined =>
-  server === SERVER_NAME && typeof tool === 'string' ? tool : undefined;
+const nameIf = (isOnServer: boolean, tool: unknown): string | undefined =>
+  isOnServer && typeof tool === 'string' ? tool : undefined;
 
 /** A shell command can be given any title, but not another kind. */
-function byLabel({ name, title, kind, locations }: ToolCallUpdate): string | undefined {
+function byLabel({ name, title, kind, locations }: ToolCallUpdate, server: string): string | undefined {
   if ((kind ?? 'other') !== 'other' || locations?.length) return undefined;
-  return new RegExp(`^(?:mcp[_.]+)?${SERVER_NAME}[_./:-]+(\\w+)$`).exec(name ?? title ?? '')?.[1];
+  const rest = after(server, (name ?? title)?.replace(/^mcp[_.]+/, ''));
+  return /^[_./:-]+([\w.-]+)$/.exec(rest ?? '')?.[1];
 }
 
 /** Its own tools that an agent keeps under a narrower access. Undefined means all. */
@@ -35,7 +36,7 @@ export const CUSTOM: Preset = {
   ensures: [],
   usesClientTools: true,
   patienceMs: 50_000,
-  whelkTool: byLabel,
+  toolOf: byLabel,
 };
 
 const claude: Preset = {
@@ -70,7 +71,7 @@ const claude: Preset = {
   }),
   mode: 'default',
   ensures: ['tools', 'read'],
-  whelkTool: ({ name }) => after(`mcp__${SERVER_NAME}__`, name),
+  toolOf: ({ name }, server) => after(`mcp__${server}__`, name),
 };
 
 const codex: Preset = {
@@ -110,14 +111,23 @@ const codex: Preset = {
       features: {
         plugins: false,
         apps: false,
-        ...(access === 'tools' && { shell_tool: false, multi_agent: false, goals: false, view_image: false }),
+        ...(access === 'tools' && {
+          shell_tool: false,
+          multi_agent: false,
+          goals: false,
+          view_image: false,
+          image_generation: false,
+        }),
       },
     }),
   },
+  // Otherwise the first prompt may go out before the tools are listed.
+  sessionMeta: () => ({ mcpStartupAwaitTimeoutMs: 10_000 }),
   mode: 'read-only',
-  ensures: ['tools', 'read'],
-  whelkTool: ({ _meta, rawInput }) =>
-    _meta?.is_mcp_tool_call ? onServer(at(rawInput, 'server'), at(rawInput, 'tool')) : undefined,
+  // Its catalogue models are offered apply_patch, which no setting removes.
+  ensures: ['read'],
+  toolOf: ({ _meta, rawInput }, server) =>
+    nameIf(!!_meta?.is_mcp_tool_call && at(rawInput, 'server') === server, at(rawInput, 'tool')),
   signalsFailure: (update) => at(update, '_meta', 'codex', 'threadStatus', 'type') === 'systemError',
   leavesCommandsRunning: true,
 };
@@ -144,9 +154,9 @@ const gemini: Preset = {
   },
   mode: 'default',
   ensures: ['tools', 'read'],
-  whelkTool: (call) => {
+  toolOf: (call, server) => {
     const mcp = at(call, '_meta', 'gemini-cli', 'mcp');
-    return onServer(at(mcp, 'server_name'), at(mcp, 'tool_name'));
+    return nameIf(at(mcp, 'server_name') === server, at(mcp, 'tool_name'));
   },
 };
 
@@ -160,7 +170,7 @@ const opencode: Preset = {
   sessionsPerProcess: 16,
   loginAdvice: "Run `opencode auth login`, or put your provider's key under `env`",
   login: ['.local/share/opencode/auth.json'],
-  env: ({ access }) => {
+  env: ({ access, servers }) => {
     const own = { tools: {}, read: { read: 'allow', glob: 'allow', grep: 'allow', list: 'allow' } };
     const permission =
       access === 'workspace'
@@ -170,7 +180,10 @@ const opencode: Preset = {
       // It opens an HTTP API of its own, which has no password unless it is given one.
       OPENCODE_SERVER_PASSWORD: randomUUID(),
       OPENCODE_DISABLE_AUTOUPDATE: '1',
-      OPENCODE_PERMISSION: JSON.stringify({ ...permission, [`${SERVER_NAME}_*`]: 'allow' }),
+      OPENCODE_PERMISSION: JSON.stringify({
+        ...permission,
+        ...Object.fromEntries(servers.map((server) => [`${server}_*`, 'allow'])),
+      }),
     };
   },
   settings: {
@@ -181,7 +194,7 @@ const opencode: Preset = {
   },
   ensures: ['tools', 'read'],
   patienceMs: 50_000,
-  whelkTool: byLabel,
+  toolOf: byLabel,
   preapproves: true,
 };
 
@@ -194,14 +207,14 @@ const copilot: Preset = {
   sessionsPerProcess: 16,
   loginAdvice: 'Put COPILOT_GITHUB_TOKEN under `env`',
   inherits: ['COPILOT_GITHUB_TOKEN'],
-  extraArgs: ({ access, noShell }) => {
+  extraArgs: ({ access, noShell, servers }) => {
     const own = ownTools(access, ['view', 'glob', 'grep']);
     return [
       '--no-auto-update',
       '--disable-builtin-mcps',
-      `--allow-tool=${SERVER_NAME}`,
+      ...servers.map((server) => `--allow-tool=${server}`),
       ...(noShell ? ['--deny-tool=shell'] : []),
-      ...(own ? [`--available-tools=${[SERVER_NAME, ...own]}`] : []),
+      ...(own ? [`--available-tools=${[...servers, ...own]}`] : []),
     ];
   },
   settings: {
@@ -211,7 +224,7 @@ const copilot: Preset = {
   },
   ensures: ['tools', 'read'],
   patienceMs: 150_000,
-  whelkTool: ({ kind, title }) => (kind === 'execute' ? undefined : after(`${SERVER_NAME}-`, title)),
+  toolOf: ({ kind, title }, server) => (kind === 'execute' ? undefined : after(`${server}-`, title)),
   preapproves: true,
   totalsTokens: true,
   errorText: /^Error: (\d{3} |Failed to get response from the AI model|Authentication failed|Execution failed)/,
@@ -245,7 +258,7 @@ const qwen: Preset = {
   },
   mode: 'default',
   ensures: [],
-  whelkTool: (call) => after(`mcp__${SERVER_NAME}__`, at(call, '_meta', 'toolName')),
+  toolOf: (call, server) => after(`mcp__${server}__`, at(call, '_meta', 'toolName')),
   usageOf: (update) => at(update, '_meta', 'usage') as Partial<Usage> | undefined,
 };
 

@@ -169,10 +169,15 @@ export class AgentSession {
 
   /** The mounted tool that a call is for, if it is certainly one of Whelk's. */
   whelkTool(call: ToolCallUpdate): string | undefined {
-    const name = this.agent.preset.whelkTool(call);
-    if (name === undefined || !this.toolNames.has(name)) return undefined;
-    // Tool `recall` of a server `whelk_memory` would be spelt the same way.
-    return Object.keys(this.outsideServers).some((server) => server.startsWith(SERVER_NAME)) ? undefined : name;
+    const name = this.agent.preset.toolOf(call, SERVER_NAME);
+    return name !== undefined && this.toolNames.has(name) ? name : undefined;
+  }
+
+  /** Whether a request is for a tool that the thread was granted, which is permission enough. */
+  isGranted(call: ToolCallUpdate): boolean {
+    const { preset } = this.agent;
+    const isOutside = Object.keys(this.outsideServers).some((server) => preset.toolOf(call, server) !== undefined);
+    return !preset.preapproves && (isOutside || this.whelkTool(call) !== undefined);
   }
 
   clientTools(): ClientTools {

@@ -8,6 +8,7 @@ import type { BrainHost } from '../host.ts';
 import { type Agent, locate, whyUnusable } from './agents.ts';
 import { agentHome } from './home.ts';
 import { confinementOf, type Place } from './place.ts';
+import { SERVER_NAME } from './preset.ts';
 import { writeSettings } from './settings.ts';
 import { shareLogin } from './shared-login.ts';
 
@@ -34,7 +35,12 @@ export function startAgent(
   // Whelk cannot tell a custom agent's login from the rest of its state, so one that is given a home uses it as it is.
   const usesGivenHome = givenHome !== undefined && !agent.presetName;
   const home = usesGivenHome ? from : agentHome(dataDir, place.owner, agent.name, place.access);
-  const purpose = { access: place.access, noShell: place.noShell, env: given };
+  const purpose = {
+    access: place.access,
+    noShell: place.noShell,
+    servers: [SERVER_NAME, ...place.serverNames],
+    env: given,
+  };
   if (preset.settings) writeSettings(preset.settings, purpose, { from, home });
   const inherits = [...(preset.inherits ?? []), ...(location.via === 'npx' ? ['npm_config_registry'] : [])];
   const env = {
