@@ -13,8 +13,12 @@ export interface ServerAddress {
 const addressFile = (dataDir: string): string => join(dataDir, 'server.json');
 
 function writePrivately(path: string, text: string): void {
-  writeFileSync(`${path}.tmp`, text, { mode: 0o600 });
-  renameSync(`${path}.tmp`, path);
+  try {
+    writeFileSync(`${path}.tmp`, text, { mode: 0o600 });
+    renameSync(`${path}.tmp`, path);
+  } catch (error) {
+    throw new WhelkError('failed', `Cannot write ${path}: ${messageOf(error)}`);
+  }
 }
 
 export function makeDataDir(dataDir: string): string {

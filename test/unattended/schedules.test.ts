@@ -91,6 +91,13 @@ test('a check decides whether the brain wakes, and what it printed reaches the b
   expect((await check('echo 3 new issues')).output).toContain('<check>\n3 new issues\n</check>');
 });
 
+test('slots that a check turns down share an entry', async () => {
+  await create('quiet', { when: EACH_SECOND, prompt: 'never', check: 'false' });
+  const folded = ({ reason, slots }) => reason === 'The check found nothing to do.' && slots > 1;
+  await expect.poll(async () => (await get('quiet')).runs.some(folded)).toBe(true);
+  await whelk.call('schedules_delete', { id: 'quiet' });
+});
+
 test('a run and its delivery have separate statuses, and headers stay hidden', async () => {
   using refusing = await startReceiver();
   refusing.respond = (_request, response) => response.writeHead(403).end();

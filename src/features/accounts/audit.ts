@@ -88,7 +88,12 @@ export class AuditTrail {
   }
 
   refusal(name: string, context: CallContext, { message }: WhelkError): void {
-    this.save({ ...this.beginCall(name, context), status: 'refused', outcome: this.short(message) });
+    // Anyone can cause these with any name, so they are kept small.
+    this.save({
+      ...this.beginCall(this.short(name, 100), context),
+      status: 'refused',
+      outcome: this.short(message, 300),
+    });
   }
 
   approval({ id, owner, title, detail, status, decidedBy, createdAt, threadId, turnId }: Approval): void {
@@ -152,8 +157,8 @@ export class AuditTrail {
     return clip(JSON.stringify(secrets.redactAll(input)), KEPT_CHARS);
   }
 
-  private short(text: string): string {
-    return clip(this.whelk.secrets.redact(text), KEPT_CHARS);
+  private short(text: string, most = KEPT_CHARS): string {
+    return clip(this.whelk.secrets.redact(text), most);
   }
 
   private save(row: AuditRow): AuditRow {

@@ -15,20 +15,33 @@ export function openRuns(db: ScheduleDb) {
 }
 
 /** Slots that were passed over for one reason share an entry, so they do not push real runs out of the history. */
-async function joinLatest(
+async function join(
   trx: ScheduleDb,
-  { key, runs }: ScheduleRow,
-  { status, reason, slots }: Slots,
+  key: string,
+  number: number,
+  { status, reason, slots }: Pick<RunRow, keyof Slots>,
 ): Promise<boolean> {
   const { numUpdatedRows } = await trx
     .updateTable('schedule_runs')
     .set((eb) => ({ slots: eb('slots', '+', slots), finished_at: Date.now() }))
     .where('schedule_key', '=', key)
-    .where('number', '=', runs)
+    .where('number', '=', number)
+    .where('cause', '=', 'time')
     .where('status', '=', status)
     .where('reason', '=', reason)
     .executeTakeFirstOrThrow();
   return numUpdatedRows > 0n;
+}
+
+/** For the latest run of a locked schedule, when its check or its budget has just turned it down. */
+export async function foldSkipped(trx: ScheduleDb, { key, runs }: ScheduleRow, run: RunRow): Promise<void> {
+  if (run.cause !== 'time' || run.number !== runs || !(await join(trx, key, runs - 1, run))) return;
+  await trx.deleteFrom('schedule_runs').where('id', '=', run.id).execute();
+  await trx
+    .updateTable('schedules')
+    .set({ runs: runs - 1 })
+    .where('key', '=', key)
+    .execute();
 }
 
 /** Adds to the history of a locked schedule, and returns the run if one is to start. */
@@ -39,7 +52,7 @@ export async function addRun(
   entry: Slots,
   cause: Run['trigger'],
 ): Promise<RunRow | undefined> {
-  if (entry.status === 'skipped' && (await joinLatest(trx, schedule, entry))) return undefined;
+  if (entry.status === 'skipped' && (await join(trx, schedule.key, schedule.runs, entry))) return undefined;
   const now = Date.now();
   const starts = entry.status === 'running';
   const { key, owner } = schedule;

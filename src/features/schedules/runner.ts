@@ -6,7 +6,7 @@ import { type Store, withTables } from '../../store/store.ts';
 import { clip } from '../../text.ts';
 import type { ThreadSettings } from '../../turns/thread.ts';
 import { perform, runCheck } from './actions.ts';
-import { addRun, announce, lockSchedule, openRuns, toRun } from './history.ts';
+import { addRun, announce, foldSkipped, lockSchedule, openRuns, toRun } from './history.ts';
 import type { RunRow, ScheduleDb, ScheduleRow, ScheduleTables } from './tables.ts';
 import type { Definition, Outcome, Run } from './types.ts';
 import { post } from './webhook.ts';
@@ -124,6 +124,7 @@ export class Runner {
     const changes = { last_status: status, ...this.consequences(before, { ...outcome, reason: ending.reason ?? '' }) };
     await trx.updateTable('schedules').set(changes).where('key', '=', before.key).execute();
     const schedule = { ...before, ...changes };
+    if (status === 'skipped') await foldSkipped(trx, schedule, ended);
     const news = { status, reason, output, paused: schedule.paused_reason !== null };
     const delivery_id = status !== 'skipped' && (await post(this.whelk, trx, schedule, ended, news));
     if (delivery_id) await trx.updateTable('schedule_runs').set({ delivery_id }).where('id', '=', run.id).execute();
