@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { startReceiver } from '../support/a2a.ts';
+import { makeRepositories, runShell, writeProjects } from '../support/fleet.ts';
 import { callTool, forever } from '../support/mock-model.ts';
 import { installWhelk, startWhelk, type TestWhelk } from '../support/whelk.ts';
 
@@ -132,6 +133,18 @@ test('an operation runs with its input, and one that reports failure fails the r
   });
   await create('errand', send('doomed'));
   expect(await run('errand')).toMatchObject({ status: 'failed' });
+});
+
+test('a schedule starts a fleet run, which its budget covers', async () => {
+  writeProjects(whelk, makeRepositories(whelk, ['skiff', 'yawl']), { agent: 'acp:scripted' });
+  whelk.model.on('Add a line.', runShell('echo more >> README.md'));
+  const input = { prompt: 'Add a line.', all: true, approvals: 'all' };
+  await create('sweep', { operation: { name: 'fleet_start', input }, budgets: { daily_turns: 2 } });
+  expect(await run('sweep')).toMatchObject({ status: 'completed' });
+  expect(await run('sweep')).toMatchObject({
+    status: 'failed',
+    reason: expect.stringContaining('schedule "sweep" is used up'),
+  });
 });
 
 test("a schedule's permissions bind its threads, and a thread made with others is refused", async () => {
