@@ -100,6 +100,11 @@ describe.each(BRAINS)('goals on %s', (brain) => {
     expect(JSON.stringify(outside.status)).toContain('outside the workspace');
   });
 
+  test('a quoted value of /goal may hold options of its own', async () => {
+    const { answer } = await whelk.send('/goal it prints --command "echo a --file b --max 0" --max 2');
+    expect(answer).toContain('exited with 0.\na --file b --max 0');
+  });
+
   test('over A2A, /goal is one task that works until the goal ends', async () => {
     const a2a = await a2aClient(whelk);
     const events = await Array.fromAsync(

@@ -5,8 +5,12 @@ import { iterationsText } from './rounds.ts';
 import type { Goal } from './types.ts';
 
 const USAGE =
-  'Set a goal with: /goal <condition> [--verifier <name> | --command <shell command> | --file <path> [--contains <text>]] [--max <iterations>]. ' +
+  'Set a goal with: /goal <condition> [--verifier <name> | --command <shell command> | --file <path> [--contains <text>] | --judge <runtime>] [--max <iterations>]. ' +
   'Also: /goal status, /goal resume, /goal cancel.';
+
+const FLAG = String.raw`(?:^|\s)--(verifier|command|file|contains|judge|max)[\s=]`;
+/** A value runs up to the next option, unless it is wholly in quotes. */
+const OPTION = new RegExp(String.raw`${FLAG}\s*(?:(["'])((?:(?!\2).)*)\2(?=\s+--|$)|(.*?)(?=${FLAG}|$))`, 'gs');
 
 /** A condition with options after it, or a goal as JSON. */
 function readArgument(argument: string): unknown {
@@ -17,11 +21,9 @@ function readArgument(argument: string): unknown {
       throw new WhelkError('invalid', `The goal is not JSON: ${messageOf(error)}`);
     }
   }
-  const [condition, ...rest] = ` ${argument}`.split(/\s--(verifier|command|file|contains|max)[\s=]/);
-  const options: Record<string, string> = {};
-  for (let at = 0; at < rest.length; at += 2) {
-    options[rest[at] as string] = (rest[at + 1] as string).trim().replace(/^(["'])((?:(?!\1).)*)\1$/s, '$2');
-  }
+  const found = [...argument.matchAll(OPTION)];
+  const condition = argument.slice(0, found[0]?.index);
+  const options = Object.fromEntries(found.map(([, name, , quoted, bare]) => [name, quoted ?? bare?.trim()]));
   const { max, verifier, ...spec } = options;
   if (verifier !== undefined && Object.keys(spec).length > 0) throw new WhelkError('invalid', USAGE);
   return { condition, max_iterations: max, verifier: Object.keys(spec).length > 0 ? spec : verifier };
