@@ -9,6 +9,15 @@ const asJudge = (condition) => (request) =>
   request.all.includes('You judge whether') && request.all.includes(condition);
 const laterRound = (condition) => (request) => request.message.includes(`Go on until this holds: ${condition}`);
 
+const PLUGIN = `import { definePlugin } from 'whelk/plugin';
+export default definePlugin({
+  description: 'Verifies answers',
+  setup: (whelk) => whelk.addVerifier({
+    name: 'says',
+    check: ({ options, active }) => ({ met: active.answer.includes(options.word), evidence: 'Listened for ' + options.word }),
+  }),
+});`;
+
 describe.each(BRAINS)('goals on %s', (brain) => {
   let whelk: TestWhelk;
   let receiver: Awaited<ReturnType<typeof startReceiver>>;
@@ -18,7 +27,9 @@ describe.each(BRAINS)('goals on %s', (brain) => {
   beforeAll(async () => {
     receiver = await startReceiver();
     whelk = await startWhelk({
+      files: { 'plugins/ear/index.js': PLUGIN },
       config: {
+        plugins: { ear: true },
         agent_runtime: brain,
         fallback: ['acp:second'],
         push: { allow_hosts: ['127.0.0.1'] },
@@ -85,6 +96,12 @@ describe.each(BRAINS)('goals on %s', (brain) => {
     expect(whelk.model.requestsFor(asJudge('a poem rhymes')).filter(({ all }) => all.includes('4711'))).toEqual([]);
     const resumed = await whelk.call('goals_resume', { id: paused.id, wait: true });
     expect(resumed).toMatchObject({ status: 'achieved', reason: 'It rhymes.', iterationCount: 2 });
+  });
+
+  test("a plugin's verifier decides, and one that throws pauses the goal", async () => {
+    const heard = await pursue('speak up', { verifier: { plugin: 'says', options: { word: 'Listened' } } });
+    expect(heard).toMatchObject({ status: 'achieved', iterationCount: 2, reason: 'Listened for Listened' });
+    expect(await pursue('speak up', { verifier: 'says' })).toMatchObject({ status: 'paused', iterationCount: 0 });
   });
 
   test('a brain may pick a named verifier, and may not write a command', async () => {

@@ -89,6 +89,20 @@ test('the audit trail keeps refusals, pages without gaps, and holds nothing that
   );
 });
 
+test('write-back is charged to the caller whose turns it learns from', async () => {
+  const spent = async () => (await whelk.call('budgets_status')).budgets.find(({ id }) => id === 'guest').spent.turns;
+  await whelk.reconfigure({ memory: { write_back: true, quiet: '1h' } });
+  whelk.model.on(/^\{"known"/, '{"facts": []}');
+  await (await a2aClient(whelk, { token: 'guest-token' })).send('I keep my boat in Whitby.');
+  const before = await spent();
+  await whelk.call('memory_learn');
+  expect(await spent()).toBe(before + 1);
+  expect((await whelk.call('usage_report', { caller: 'guest', by: ['source'] })).rows).toMatchObject([
+    { source: 'a2a' },
+    { source: 'memory', turns: 1 },
+  ]);
+});
+
 test("the installation's budget binds everyone, at once, and counts what was spent before it was set", async () => {
   await whelk.reconfigure({ budgets: { daily_usd: 0.5 } });
   await expect(whelk.send('more')).rejects.toThrow('this installation is used up: $0.5 of $0.5 (daily_usd)');

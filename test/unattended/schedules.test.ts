@@ -171,6 +171,16 @@ test("the config's schedules follow the file, and keep their history and their p
   await expect(get('past')).rejects.toMatchObject({ code: 'not_found' });
 });
 
+test.each(['SIGTERM', 'SIGKILL'])('a scheduled goal goes on after %s, as the same run', async (signal) => {
+  const condition = `outlast ${signal}`;
+  whelk.model.on(condition, ({ message }) => (message === condition ? { text: 'hm', until: forever } : 'done'));
+  await create(signal, { goal: { condition, verifier: { command: 'true' } } });
+  const { id } = await whelk.call('schedules_run', { id: signal });
+  await expect.poll(() => whelk.model.requestsFor(condition)).toHaveLength(1);
+  await whelk.restart(signal);
+  await expect.poll(async () => (await get(signal)).runs).toMatchObject([{ id, status: 'completed' }]);
+});
+
 test('the commands work without a server', async () => {
   await using alone = await installWhelk({ config: { agent_runtime: 'acp:echo' } });
   const added = await alone.cli([
