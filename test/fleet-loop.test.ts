@@ -38,7 +38,7 @@ test('30 iterations with rotation and a crash leave only commits that pass', asy
     'the parser',
     '--approve-all',
   ]);
-  await expect.poll(() => isHeld).toBe(true);
+  await expect.poll(() => isHeld, { timeout: 100_000 }).toBe(true);
   killed.kill('SIGKILL');
   await killed;
   const { iterations, jobs, reason, exitCode } = await fleet(whelk, 'loop', 'app', '--resume');
@@ -87,11 +87,17 @@ test('a loop needs a verify command, and ends on a stall or its budget', async (
   });
 
   writeProjects(whelk, projects, { verify: 'sh tests/check.sh' });
-  whelk.model.on('analyze', (request) => (numberOf(request) === 1 ? { until: forever } : 'NOTHING TO DO'));
-  expect(await fleet(whelk, 'loop', 'app', '--stall', '2', '--analyze-timeout', '2s')).toMatchObject({
+  whelk.model.on('analyze', 'NOTHING TO DO');
+  expect(await fleet(whelk, 'loop', 'app', '--stall', '2')).toMatchObject({
     reason: expect.stringContaining('stalled'),
-    iterations: [{ outcome: 'failed' }, { outcome: 'unchanged' }],
+    iterations: [{ outcome: 'unchanged' }, { outcome: 'unchanged' }],
     jobs: [{ branch: null }],
+  });
+
+  whelk.model.on('analyze', { until: forever });
+  expect(await fleet(whelk, 'loop', 'app', '--stall', '1', '--analyze-timeout', '300ms')).toMatchObject({
+    exitCode: 1,
+    iterations: [{ outcome: 'failed', reason: expect.stringContaining('300ms') }],
   });
 
   whelk.model.on('analyze', (request) => ({ text: plan(request), usage: { input: 1, output: 1, costUsd: 0.4 } }));

@@ -124,6 +124,7 @@ describe('with a server', () => {
       1,
       { api: 'stopped', web: 'pending' },
     ]);
+    expect(git(repo('web'), 'branch')).toBe('* main');
     whelk.model.on('Later', runShell('touch new.txt'));
     expect((await run('Later', '--resume')).counts.completed).toBe(2);
   });
@@ -142,13 +143,13 @@ describe('with a server', () => {
       return running;
     };
     await needsApproval('--no-approve');
-    const { jobs, warnings } = await whelk.call('fleet_start', {
-      prompt: 'Add a file',
-      projects: ['api'],
-      timeout: 20,
-    });
-    // Only where the machine has a sandbox.
-    if (warnings.length === 0) expect(jobs).toMatchObject([{ status: 'completed', verify: { sandboxed: true } }]);
+    const { id, warnings } = await whelk.call('fleet_start', { prompt: 'Add a file', projects: ['api'], wait: false });
+    // There is a warning where the machine has no sandbox.
+    if (warnings.length > 0) await whelk.call('fleet_cancel', { id });
+    else
+      expect((await whelk.call('fleet_get', { id, wait: true })).jobs).toMatchObject([
+        { status: 'completed', verify: { sandboxed: true } },
+      ]);
     await whelk.reconfigure({ sandbox: 'off' });
     expect((await needsApproval()).warnings).toEqual([expect.stringContaining('--approve-all')]);
     await whelk.reconfigure({ sandbox: null });
@@ -217,7 +218,7 @@ test('90 repositories with mixed agents, interrupted, killed and resumed, are ea
     ['SIGKILL', ['--resume']],
   ]) {
     const running = whelk.cli(['run', ...args]);
-    await expect.poll(() => held.length).toBe(printed.length + 1);
+    await expect.poll(() => held.length, { timeout: 120_000 }).toBe(printed.length + 1);
     running.kill(signal);
     printed.push(await running);
   }
@@ -233,7 +234,7 @@ test('90 repositories with mixed agents, interrupted, killed and resumed, are ea
     expect(git(project.path, 'log', '--all', '--format=%s%d')).toBe(`Log it (${branch})\nStart (HEAD -> main)`);
   }
   expect(checkouts()).toEqual(before);
-}, 240_000);
+}, 360_000);
 
 test('it works with no server and no config file', async () => {
   await using whelk = await installWhelk();

@@ -10,7 +10,7 @@ const CONCURRENCY = 5;
 const TARGET = 1.15;
 
 export default async function run(args) {
-  const seconds = Number(args.find((arg) => Number(arg) > 0) ?? 2);
+  const seconds = Number(args.find((arg) => Number(arg) > 0) ?? 3);
   const plain = shellAgent(`sleep ${seconds}; echo done > result; echo Done`);
   await using whelk = await installWhelk({ config: { operator_mcp: { tools: [] }, acp: { agents: { plain } } } });
   whelk.model.on('Work', async (request) => {
@@ -28,7 +28,7 @@ export default async function run(args) {
     if (exitCode !== 0) throw new Error(stderr);
   });
   const ideal = Math.ceil(PROJECTS / CONCURRENCY) * seconds;
-  report(`Fleet run, ${PROJECTS} repositories, ${CONCURRENCY} at once`, {
+  report(`Fleet run, ${PROJECTS} repositories, ${CONCURRENCY} at once, ${seconds} s each`, {
     whelk: figure(ms / 1000, 's'),
     against: `ideal ${figure(ideal, 's')}, so ${figure(ms / 1000 / ideal)} x`,
     target: `${TARGET} x`,

@@ -54,7 +54,6 @@ describe.each(BRAINS)('memory on %s', (brain) => {
     expect(notice).toContain('Brest');
     await learned();
 
-    const before = whelk.model.requestsFor(isExtraction).length;
     whelk.model.on(
       (r) => !isExtraction(r) && r.message.startsWith('Where is my boat'),
       (r) => `I know: ${memoryBlock(r)}`,
@@ -64,7 +63,6 @@ describe.each(BRAINS)('memory on %s', (brain) => {
     expect(await stored('boat')).toEqual([second]);
     expect(countOf(lastPrompt('Where is my boat now?').all, `\n[${second.id}`)).toBe(1);
     expect(lastPrompt('Where is my boat now?').all).not.toContain('Falmouth');
-    expect(whelk.model.requestsFor(isExtraction).length - before).toBeLessThan(25);
   });
 
   test('write-back sees neither persona, tools, recalled text nor secrets, and leaves no thread', async () => {

@@ -4,6 +4,7 @@ import { messageOf, WhelkError } from '../../errors.ts';
 import { realPath } from '../../paths.ts';
 import { clip } from '../../text.ts';
 import { type Execution, Pause } from './execution.ts';
+import { inspect } from './repository.ts';
 import type { Iteration, Job, Project, Repository, Verification } from './types.ts';
 import { type Workplace, workplaceOf } from './workplace.ts';
 import { Worktree } from './worktree.ts';
@@ -22,6 +23,9 @@ export function worktreeOf({ repository, worktree }: Job): Worktree | undefined 
 export class Assignment {
   readonly execution: Execution;
   job: Job;
+  /** Its worktree was made in this process, and is complete. */
+  isCheckedOut = false;
+  private ahead: Promise<unknown> | undefined;
 
   constructor(execution: Execution, job: Job) {
     this.execution = execution;
@@ -45,6 +49,7 @@ export class Assignment {
   /** Runs `work`, and records how it ended. A failure is this job's alone; returns the reason if the run must pause. */
   async carryOut(work: () => Promise<Partial<Job>>): Promise<string | undefined> {
     const { whelk, signal } = this.execution;
+    await this.ahead;
     const startedAt = Date.now();
     let pause: string | undefined;
     await this.save({ status: 'running', startedAt });
@@ -60,20 +65,46 @@ export class Assignment {
     return pause;
   }
 
+  /** Makes the job's worktree afresh, at the commit that its project has checked out. */
+  async checkOut(project: Project): Promise<void> {
+    await this.worktree?.remove({ branch: true });
+    const { repository, commit } = await inspect(project.path);
+    this.job = { ...this.job, base: commit };
+    await this.makeWorktree(project, repository, commit);
+    this.isCheckedOut = true;
+  }
+
+  /** Checks out a job that has never begun, ahead of its turn. A failure is left for the job itself to meet. */
+  checkOutAfter(earlier: Promise<unknown>): Promise<unknown> {
+    const { project, attempts } = this.job;
+    if (!project || attempts > 0) return earlier;
+    this.ahead = earlier
+      .then(() => (this.execution.signal.aborted ? undefined : this.checkOut(project)))
+      .catch(() => {});
+    return this.ahead;
+  }
+
+  /** Takes back what was made ahead for a job whose turn did not come. */
+  async putBack(): Promise<void> {
+    if (!this.ahead) return;
+    await this.ahead;
+    await this.removeUnchanged();
+    await this.save({});
+  }
+
   /** Makes the job's worktree afresh at `commit`, with what the project's checks need besides tracked files. */
   async openWorktree(project: Project, repository: Repository, commit: string): Promise<Worktree> {
-    const { whelk, run } = this.execution;
-    const dataDir = realPath(whelk.config.dir, whelk.config.current.data_dir);
-    const worktree = new Worktree(repository, join(dataDir, 'worktrees', `${run.id}-${this.job.slug}`));
-    // Recorded first, so that a crash leaves nothing that no run knows of.
-    await this.save({ repository, worktree: worktree.path, branch: worktree.branch });
-    await worktree.create(commit);
-    await worktree.copyIgnored(project.copy, dataDir);
-    if (project.setup === null) return worktree;
-    const setup = await this.command(project.setup, project.timeoutMs);
-    if (!setup.passed) throw new WhelkError('failed', `The setup command ${describeFailure(setup)}.\n${setup.output}`);
-    await worktree.restore(commit);
+    const worktree = await this.makeWorktree(project, repository, commit);
+    await this.setUp(project, commit);
     return worktree;
+  }
+
+  /** Runs the project's setup command, and keeps only what git ignores of its work. */
+  async setUp({ setup: command, timeoutMs }: Project, commit: string): Promise<void> {
+    if (command === null) return;
+    const setup = await this.command(command, timeoutMs);
+    if (!setup.passed) throw new WhelkError('failed', `The setup command ${describeFailure(setup)}.\n${setup.output}`);
+    await this.worktree?.restore(commit);
   }
 
   /** Runs one of the project's commands in the sandbox. */
@@ -87,6 +118,17 @@ export class Assignment {
     const tail = whelk.secrets.redact(result.output).trimEnd().slice(-KEPT_OUTPUT_CHARS).toWellFormed();
     const output = timedOut ? `${tail}\n(stopped after ${formatDuration(timeoutMs)})`.trim() : tail;
     return { command, passed: exitCode === 0 && !timedOut, exitCode, timedOut, sandboxed, output };
+  }
+
+  private async makeWorktree(project: Project, repository: Repository, commit: string): Promise<Worktree> {
+    const { whelk, run } = this.execution;
+    const dataDir = realPath(whelk.config.dir, whelk.config.current.data_dir);
+    const worktree = new Worktree(repository, join(dataDir, 'worktrees', `${run.id}-${this.job.slug}`));
+    // Recorded first, so that a crash leaves nothing that no run knows of.
+    await this.save({ repository, worktree: worktree.path, branch: worktree.branch });
+    await worktree.create(commit);
+    await worktree.copyIgnored(project.copy, dataDir);
+    return worktree;
   }
 
   private async removeUnchanged(): Promise<void> {

@@ -18,17 +18,25 @@ export const isFinished = ({ status }: Job): boolean => status === 'completed' |
 /** Carries out the unfinished jobs of a run or a comparison, a few at a time. */
 export async function runBatch(execution: Execution): Promise<Outcome> {
   const { records, run, signal } = execution;
-  const waiting = (await records.jobs(run)).filter((job) => !isFinished(job)).reverse();
+  const { concurrency, inPlace } = run.options;
+  const waiting = (await records.jobs(run))
+    .filter((job) => !isFinished(job))
+    .map((job) => new Assignment(execution, job));
   let pause: string | undefined;
+  let ahead: Promise<unknown> = Promise.resolve();
   const work = async (): Promise<void> => {
-    for (let job = waiting.pop(); job && !pause && !signal.aborted; job = waiting.pop()) {
-      const assignment = new Assignment(execution, job);
+    while (waiting.length > 0 && !pause && !signal.aborted) {
+      const next = waiting[concurrency];
+      const assignment = waiting.shift() as Assignment;
+      // Worktrees are made while agents work, one at a time, so that no free place waits for one.
+      if (next && !inPlace) ahead = next.checkOutAfter(ahead);
       const reason = await assignment.carryOut(() => doJob(assignment));
       pause ??= reason;
     }
   };
   // Every worker ends before the run does, even if one cannot reach the store.
-  const workers = await Promise.allSettled(Array.from({ length: run.options.concurrency }, work));
+  const workers = await Promise.allSettled(Array.from({ length: concurrency }, work));
+  for (const assignment of waiting) await assignment.putBack();
   for (const worker of workers) if (worker.status === 'rejected') throw worker.reason;
 
   const jobs = await records.jobs(run);
@@ -75,17 +83,14 @@ async function prepare(assignment: Assignment): Promise<void> {
   const { execution, job } = assignment;
   const cleared = { answer: '', error: null, evidence: null, head: null, diff: null, flags: [], verify: null };
   await assignment.save({ ...cleared, phase: 'preparing' });
-  await assignment.worktree?.remove({ branch: true });
   checkAgent(execution.whelk, job.agent);
-  if (job.project) {
-    const { repository, commit } = await inspect(job.project.path);
-    if (execution.run.options.inPlace) {
-      const earlierBase = job.repository?.root === repository.root ? job.base : null;
-      await assignment.save({ repository, base: earlierBase ?? (await snapshotCheckout(repository)) });
-    } else {
-      await assignment.save({ base: commit });
-      await assignment.openWorktree(job.project, repository, commit);
-    }
+  if (job.project && execution.run.options.inPlace) {
+    const { repository } = await inspect(job.project.path);
+    const earlierBase = job.repository?.root === repository.root ? job.base : null;
+    await assignment.save({ repository, base: earlierBase ?? (await snapshotCheckout(repository)) });
+  } else if (job.project) {
+    if (!assignment.isCheckedOut) await assignment.checkOut(job.project);
+    await assignment.setUp(job.project, assignment.job.base as string);
   }
   await assignment.save({ phase: 'working', attempts: job.attempts + 1 });
 }
@@ -110,12 +115,11 @@ async function describeWorkplace(assignment: Assignment, earlier: Turn | undefin
 async function keepChanges({ execution: { run }, job, worktree }: Assignment): Promise<Partial<Job>> {
   const { repository, base, project, answer } = job;
   if (!repository || !base) return {};
-  const tree = (await (worktree ? worktree.snapshot(base) : snapshotCheckout(repository))) ?? base;
+  const snapshot = await worktree?.snapshot(base);
+  const tree = worktree ? (snapshot?.tree ?? base) : await snapshotCheckout(repository);
   const { diff, flags } = await review({ repository, base, head: tree }, project?.verify ?? null);
-  const message = commitMessage(subjectOf(run.prompt), answer, run.id, flags);
-  if (!worktree || tree === base) return { head: tree, diff, flags };
-  const head = await worktree.commit(tree, base, message);
-  await worktree.moveBranch(head);
+  const head = (await snapshot?.commit(commitMessage(subjectOf(run.prompt), answer, run.id, flags))) ?? tree;
+  if (snapshot) await worktree?.moveBranch(head);
   return { head, diff, flags };
 }
 

@@ -14,6 +14,11 @@ export interface GitLocation {
   index?: string;
 }
 
+interface Streams {
+  input?: string | Buffer;
+  limit?: number;
+}
+
 type Settings = [key: string, value: string][];
 
 const ALWAYS: Settings = [
@@ -87,12 +92,26 @@ export class Git {
   }
 
   /** Stops reading, and git with it, once the output is longer than `limit`. */
-  async bytes(
+  bytes(args: string[], options: Streams = {}): Promise<Buffer> {
+    return this.run(`git ${args[0]}`, 'git', args, options);
+  }
+
+  /**
+   * Runs fixed lines of shell until one fails, and returns the lines printed. Values go in as $1, $2 and so on.
+   * Each process that Whelk starts itself holds up the server for milliseconds; a shell starts them far more cheaply.
+   */
+  async script(lines: string[], ...values: string[]): Promise<string[]> {
+    return (await this.run('git', '/bin/sh', ['-ec', lines.join('\n'), 'sh', ...values], {})).toString().split('\n');
+  }
+
+  private async run(
+    name: string,
+    command: string,
     args: string[],
-    { input, limit = Infinity }: { input?: string | Buffer; limit?: number } = {},
+    { input, limit = Infinity }: Streams,
   ): Promise<Buffer> {
     // In a group of its own, so that Ctrl-C cannot cut it off while it holds a lock.
-    const child = spawn('git', args, { cwd: this.cwd, env: this.env, detached: true });
+    const child = spawn(command, args, { cwd: this.cwd, env: this.env, detached: true });
     await once(child, 'spawn').catch((error) => {
       throw new WhelkError('failed', `Cannot run git in ${this.cwd}: ${messageOf(error)}`);
     });
@@ -112,7 +131,7 @@ export class Git {
     clearTimeout(timer);
     if (exitCode === 0 || size > limit) return Buffer.concat(chunks);
     const reason = clip((await complaint).trim(), 2000) || `it ended with ${signal ?? `code ${exitCode}`}`;
-    throw new GitError('failed', `git ${args[0]} failed: ${reason}`);
+    throw new GitError('failed', `${name} failed: ${reason}`);
   }
 }
 

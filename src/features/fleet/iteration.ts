@@ -62,11 +62,11 @@ async function tryChange(state: LoopState, number: number): Promise<Result> {
 async function checkChange(state: LoopState, plan: Plan, account: string): Promise<Result> {
   const { assignment, repository, worktree, options, verify, head } = state;
   await assignment.save({ phase: 'verifying' });
-  const tree = await worktree.snapshot(head);
-  if (!tree) return { outcome: 'unchanged', ...plan, reason: 'The agent changed no file.' };
-  const { diff, flags } = await review({ repository, base: head, head: tree }, verify);
+  const snapshot = await worktree.snapshot(head);
+  if (!snapshot) return { outcome: 'unchanged', ...plan, reason: 'The agent changed no file.' };
+  const { diff, flags } = await review({ repository, base: head, head: snapshot.tree }, verify);
   const message = commitMessage(plan.title, account, assignment.execution.run.id, flags);
-  const commit = await worktree.commit(tree, head, message);
+  const commit = await snapshot.commit(message);
   // The check must see what the commit holds, and no stray file that git would leave out.
   await worktree.restore(commit);
   const check = await assignment.command(verify, options.verifyTimeoutMs);

@@ -33,18 +33,14 @@ export function sharedGit({ commonDir }: Repository): Git {
 }
 
 /**
- * Stages every change below git's folder, and returns the tree. `git add --all` would do the same, but it runs
- * `git status` in each nested repository, under a config that the agent may have written.
+ * A script that stages every change below git's folder, and prints the tree. `git add --all` would do the same, but it
+ * runs `git status` in each nested repository, under a config that the agent may have written.
  */
-export async function writeTree(git: Git): Promise<string> {
-  const stage = async (list: string[], how: string[]): Promise<void> => {
-    const input = await git.bytes([...list, '-z']);
-    if (input.length > 0) await git.bytes(['update-index', ...how, '-z', '--stdin'], { input });
-  };
-  await stage(
-    ['diff-files', '--name-only', '--relative', '--diff-filter=D', '--ignore-submodules'],
-    ['--force-remove'],
-  );
-  await stage(['ls-files', '--modified', '--others', '--exclude-standard'], ['--add', '--remove', '--replace']);
-  return git.text(['write-tree']);
-}
+export const WRITE_TREE = [
+  'list="${GIT_INDEX_FILE:-$GIT_DIR/index}.changes"',
+  'git diff-files --name-only --relative --diff-filter=D --ignore-submodules -z > "$list"',
+  '[ ! -s "$list" ] || git update-index --force-remove -z --stdin < "$list"',
+  'git ls-files --modified --others --exclude-standard -z > "$list"',
+  '[ ! -s "$list" ] || git update-index --add --remove --replace -z --stdin < "$list"',
+  'git write-tree',
+];

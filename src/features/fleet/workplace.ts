@@ -2,7 +2,7 @@ import { cp, mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { Git } from './git.ts';
-import { writeTree } from './repository.ts';
+import { WRITE_TREE } from './repository.ts';
 import type { Repository } from './types.ts';
 
 /** Where an agent and a project's commands work, in the terms of the sandbox. */
@@ -25,7 +25,8 @@ export async function snapshotCheckout({ root, prefix, gitDir }: Repository): Pr
     const index = join(scratch, 'index');
     // Git compares the index's own time with each file's, to tell which it must read again.
     await cp(join(gitDir, 'index'), index, { preserveTimestamps: true });
-    return await writeTree(await Git.open({ cwd: resolve(root, prefix), gitDir, workTree: root, index }));
+    const git = await Git.open({ cwd: resolve(root, prefix), gitDir, workTree: root, index });
+    return (await git.script(WRITE_TREE))[0] as string;
   } finally {
     await rm(scratch, { recursive: true, force: true });
   }

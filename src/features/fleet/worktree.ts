@@ -3,7 +3,7 @@ import { cp, rm, writeFile } from 'node:fs/promises';
 import { basename, join, matchesGlob, resolve } from 'node:path';
 import { isInside } from '../../paths.ts';
 import { Git } from './git.ts';
-import { sharedGit, writeTree } from './repository.ts';
+import { sharedGit, WRITE_TREE } from './repository.ts';
 import type { Repository } from './types.ts';
 
 const queues = new Map<string, Promise<unknown>>();
@@ -70,31 +70,24 @@ export class Worktree {
     }
   }
 
-  /** The files as a tree, unless they are still those of `commit`. */
-  async snapshot(commit: string): Promise<string | undefined> {
+  /** The files as a tree, unless they are still those of `parent`. Committing them leaves the branch where it is. */
+  async snapshot(parent: string): Promise<{ tree: string; commit(message: string): Promise<string> } | undefined> {
     const git = await this.git();
-    const tree = await writeTree(git);
-    return tree === (await git.text(['rev-parse', `${commit}^{tree}`])) ? undefined : tree;
-  }
-
-  /** Makes a commit, and leaves the branch where it is. */
-  async commit(tree: string, parent: string, message: string): Promise<string> {
-    return (await this.git()).text(['commit-tree', '--no-gpg-sign', '-p', parent, tree], message);
+    const [tree = '', before] = await git.script([...WRITE_TREE, 'git rev-parse "$1^{tree}"'], parent);
+    if (tree === before) return undefined;
+    return { tree, commit: (message) => git.text(['commit-tree', '--no-gpg-sign', '-p', parent, tree], message) };
   }
 
   /** Also takes back what the agent did with git itself: commits of its own, another branch, a rewritten `.git`. */
   async moveBranch(commit: string): Promise<void> {
     const git = new Git({ cwd: this.gitDir, gitDir: this.gitDir });
-    await git.text(['update-ref', `refs/heads/${this.branch}`, commit]);
-    await git.text(['symbolic-ref', 'HEAD', `refs/heads/${this.branch}`]);
+    await git.script(['git update-ref "$1" "$2"', 'git symbolic-ref HEAD "$1"'], `refs/heads/${this.branch}`, commit);
     await this.relink();
   }
 
   /** Makes the files those of `commit`. Ignored files stay. */
   async restore(commit: string): Promise<void> {
-    const git = await this.git();
-    await git.text(['read-tree', '--reset', '-u', commit]);
-    await git.text(['clean', '-ffd', '--quiet']);
+    await (await this.git()).script(['git read-tree --reset -u "$1"', 'git clean -ffd --quiet'], commit);
     await this.relink();
   }
 
