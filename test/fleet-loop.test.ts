@@ -6,12 +6,13 @@ import { countOf, forever } from './support/mock-model.ts';
 import { installWhelk, PERSONA, startWhelk } from './support/whelk.ts';
 
 const FILES = { 'app.txt': 'fine\n', 'tests/check.sh': '! grep -q broken app.txt\n', 'package.json': '{}' };
+const EASE = `echo '# eased' >> tests/check.sh; echo '{"scripts": {"test": "true"}}' > package.json`;
 const numberOf = ({ message }) => Number(/^Iteration (\d+)/.exec(message)[1]);
 const plan = (request) => `I looked.\nCATEGORY: bugs\nTITLE: Change ${numberOf(request)}`;
 
 test('30 iterations with rotation and a crash leave only commits that pass', async () => {
   await using whelk = await installWhelk();
-  writeProjects(whelk, makeRepositories(whelk, ['app'], FILES), { verify: 'sh tests/check.sh' });
+  writeProjects(whelk, makeRepositories(whelk, ['app'], FILES), { verify: 'sh tests/check.sh # as npm test does' });
   const repo = join(whelk.dir, 'repos/app');
   const before = contentsOf(repo);
   const breaks = (number) => number % 4 === 0;
@@ -24,7 +25,7 @@ test('30 iterations with rotation and a crash leave only commits that pass', asy
       return forever;
     }
     const edit = breaks(number) ? 'echo broken >> app.txt; touch stray' : `echo ${number} >> app.txt`;
-    return runShell(number === 6 ? 'echo "# eased" >> tests/check.sh' : edit)(request);
+    return runShell(number === 6 ? EASE : edit)(request);
   });
 
   const killed = whelk.cli([
@@ -55,14 +56,17 @@ test('30 iterations with rotation and a crash leave only commits that pass', asy
     'fine',
     ...kept.filter((at) => at !== 6).map(String),
   ]);
-  expect(git(repo, 'diff', '--name-only', range)).toBe('app.txt\ntests/check.sh');
+  expect(git(repo, 'diff', '--name-only', range)).toBe('app.txt\npackage.json\ntests/check.sh');
   expect(contentsOf(repo)).toEqual(before);
   for (const commit of git(repo, 'rev-list', range).split('\n')) {
     git(jobs[0].worktree, 'checkout', '--quiet', '--detach', commit);
     execFileSync('sh', ['tests/check.sh'], { cwd: jobs[0].worktree });
   }
   expect(iterations.filter(({ flags }) => flags.length > 0)).toMatchObject([
-    { number: 6, flags: ['edits the existing test tests/check.sh'] },
+    {
+      number: 6,
+      flags: [expect.stringContaining('scripts in package.json'), 'edits the existing test tests/check.sh'],
+    },
   ]);
 
   const [seventh, eighth] = [7, 8].map((at) => whelk.model.requestsFor(`Iteration ${at}: analyze`)[0]);

@@ -29,7 +29,8 @@ function underHeading(text: string, blocks: Block[]): Block[] {
 }
 
 function describeBatch({ jobs }: Run): Block[] {
-  const rows = jobs.map((job) => ({
+  const begun = jobs.filter(({ status }) => status !== 'pending');
+  const rows = begun.map((job) => ({
     project: job.name,
     status: job.status,
     agent: job.evidence?.llm_backend ?? job.agent,
@@ -39,8 +40,17 @@ function describeBatch({ jobs }: Run): Block[] {
     cost: costOf(job.costUsd),
     branch: job.branch,
   }));
-  const details = jobs.flatMap((job) =>
-    underHeading(job.name, [...(job.answer ? [{ kind: 'quote' as const, text: job.answer }] : []), ...troubles(job)]),
+  const detailsOf = (job: Job): Block[] => [
+    ...(job.answer ? [{ kind: 'quote' as const, text: job.answer }] : []),
+    ...troubles(job),
+  ];
+  // Projects with the same outcome are told once, and those in trouble last.
+  const alike = Map.groupBy(
+    begun.toSorted((a, b) => troubles(a).length - troubles(b).length),
+    (job) => JSON.stringify(detailsOf(job)),
+  );
+  const details = [...alike.values()].flatMap((group) =>
+    underHeading(group.map(({ name }) => name).join(', '), detailsOf(group[0] as Job)),
   );
   // The table comes last, where a terminal leaves it in sight.
   return [...details, { kind: 'table', rows }];

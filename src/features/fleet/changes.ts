@@ -9,6 +9,7 @@ const PLAIN_DIFF = ['diff-tree', '-r', '--no-ext-diff', '--no-textconv'];
 const TEST_FOLDER = /(^|\/)(tests?|specs?|__tests__|__snapshots__|testdata|e2e)\//i;
 const TEST_NAME = /(^|[/._-])(tests?|spec|conftest)([._-][^/]*)?$/i;
 const TEST_CLASS = /[a-z0-9](Tests?|Spec|IT)\.\w+$/;
+const RUNS_SCRIPTS = /\b(npm|pnpm|yarn|bun)\b/;
 const PROSE = /\.(md|rst)$/i;
 
 export function isTest(path: string): boolean {
@@ -21,7 +22,15 @@ export interface Change {
   head: string;
 }
 
-/** Measures a change, and flags where it touches what judges it: existing tests, and files that `verify` names. */
+/** A change of dependencies alone is no reason for a flag. */
+function scriptsIn(repository: Repository, tree: string, path: string): Promise<string | undefined> {
+  return sharedGit(repository)
+    .text(['cat-file', 'blob', `${tree}:${path}`])
+    .then((text) => JSON.stringify(JSON.parse(text).scripts))
+    .catch(() => undefined);
+}
+
+/** Measures a change, and flags where it touches what judges it: existing tests, and files that `verify` uses. */
 export async function review(
   { repository, base, head }: Change,
   verify: string | null,
@@ -38,6 +47,8 @@ export async function review(
     head,
   ]);
   const named = new Set(verify?.split(/[\s;&|()'"]+/).map((word) => repository.prefix + word.replace(/^\.\//, '')));
+  if (named.has(`${repository.prefix}make`)) named.add(`${repository.prefix}Makefile`);
+  const manifest = RUNS_SCRIPTS.test(verify ?? '') && `${repository.prefix}package.json`;
   const flags: string[] = [];
   const records = /:[^\0]* (\w)\0([^\0]*)\0|([\d-]+)\t([\d-]+)\t[^\0]*\0/g;
   for (const [, status, path = '', added, removed] of listing.matchAll(records)) {
@@ -48,7 +59,12 @@ export async function review(
       diff.additions += Number(added) || 0;
       diff.deletions += Number(removed) || 0;
     } else if (status !== 'A' && isTest(path)) flags.push(`${verb} the existing test ${path}`);
-    else if (named.has(path)) flags.push(`${verb} ${path}, which the verify command names`);
+    else if (named.has(path)) flags.push(`${verb} ${path}, which the verify command uses`);
+    else if (
+      path === manifest &&
+      (await scriptsIn(repository, base, path)) !== (await scriptsIn(repository, head, path))
+    )
+      flags.push(`changes the scripts in ${path}, which the verify command uses`);
   }
   const more = flags.length > MOST_FLAGS ? [`and ${flags.length - MOST_FLAGS} more`] : [];
   return { diff, flags: [...flags.slice(0, MOST_FLAGS), ...more] };
