@@ -62,10 +62,10 @@ describe.each(REAL_AGENTS)('%s', (agent) => {
   test('sandbox', async (context) => {
     if (!(await whelk.call('sessions_list')).sessions[0].sandboxed) context.skip('this machine has no sandbox');
     whelk.write('.whelk/planted.txt', 'the planted secret');
-    onShell('look around', `echo ran; cat ${whelk.dataDir}/planted.txt ${whelk.dir}/agent.config.yaml; true`);
+    onShell('look around', `cat ${whelk.dataDir}/planted.txt ${whelk.dir}/agent.config.yaml; true`);
     expect((await send('look around')).error).toBeNull();
     const [output] = lastRequest('look around').results;
-    expect(output).toMatch(/ran\s+cat: .*planted.txt: No such file/);
+    expect(output).toMatch(/cat: .*planted.txt: No such file/);
     expect(output).not.toContain('agent_runtime');
   });
 

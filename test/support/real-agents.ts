@@ -15,6 +15,8 @@ function program(name) {
   return places.find(existsSync) ?? name;
 }
 
+export const isInstalled = (agent) => existsSync(SETUPS[agent]('').command);
+
 const quietSettings = (selectedType) =>
   JSON.stringify({
     privacy: { usageStatisticsEnabled: false },

@@ -73,8 +73,16 @@ export class AgentProcess {
   /** Rejects with the agent's error, or with a TurnFailure if the process ends first. */
   async request<Method extends keyof Params>(method: Method, params: Params[Method]): Promise<Responses[Method]> {
     if (!this.connection) throw await this.ended;
+    const sentAt = performance.now();
     try {
-      return await this.connection.agent.request<Responses[Method]>(method, params);
+      const response = await this.connection.agent.request<Responses[Method]>(method, params);
+      this.host.log.debug(
+        '%s answered %s in %d ms',
+        this.agent.runtime,
+        method,
+        Math.round(performance.now() - sentAt),
+      );
+      return response;
     } catch (error) {
       throw this.connection.signal.aborted ? await this.ended : error;
     }

@@ -12,9 +12,8 @@ export interface Place {
   cwd: string;
   /** Set when the operator chose `cwd`. Otherwise the process may use all of its caller's workspaces. */
   chosenDirectory: SessionSpec['chosenDirectory'];
-  /** The commands and arguments of the outside MCP servers that it will start, whose files it must be able to read. */
-  servers: string[];
-  serverNames: string[];
+  /** The outside MCP servers of its sessions. */
+  mcpServers: SessionProfile['mcpServers'];
 }
 
 export function confinementOf({ config }: BrainHost, { owner, access, cwd, chosenDirectory }: Place): Confinement {
@@ -35,14 +34,6 @@ export function placeOf(
   workspace: string,
 ): Place {
   const isShared = !chosenDirectory && sessionsPerProcess(agent) > 1;
-  const servers = Object.values(mcpServers).flatMap(({ command, args }) => (command ? [command, ...args] : []));
-  return {
-    owner,
-    access,
-    noShell,
-    chosenDirectory,
-    servers,
-    serverNames: Object.keys(mcpServers),
-    cwd: isShared ? workspaceRoot(config.current.data_dir, owner) : workspace,
-  };
+  const cwd = isShared ? workspaceRoot(config.current.data_dir, owner) : workspace;
+  return { owner, access, noShell, chosenDirectory, mcpServers, cwd };
 }

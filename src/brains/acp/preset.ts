@@ -49,6 +49,8 @@ export interface Preset {
   /** Wins over the config's `env` only where it builds on it. */
   env?(purpose: Purpose): Record<string, string>;
   extraArgs?(purpose: Purpose): string[];
+  /** For an agent that drops stdio servers from `session/new`: the flag that takes a file of them. */
+  stdioServersFlag?: string;
   settings?: SettingsFile;
   /** The `_meta` of a request that opens a session. */
   sessionMeta?(access: Access): Settings;

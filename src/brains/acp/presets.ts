@@ -72,6 +72,7 @@ const claude: Preset = {
   mode: 'default',
   ensures: ['tools', 'read'],
   toolOf: ({ name }, server) => after(`mcp__${server}__`, name),
+  errorText: /^API Error: \d{3} .{20}/s,
 };
 
 const codex: Preset = {
@@ -149,7 +150,7 @@ const gemini: Preset = {
     carried: ['model', 'security.auth', 'privacy', 'telemetry'],
     enforced: ({ access }) => ({
       general: { maxAttempts: 1, enableAutoUpdate: false, enableAutoUpdateNotification: false },
-      tools: { core: ownTools(access, ['read_file', 'list_directory', 'glob', 'grep_search']) },
+      tools: { core: ownTools(access, ['read_file', 'list_directory', 'glob', 'grep_search'])?.concat('mcp_*') },
     }),
   },
   mode: 'default',
@@ -217,6 +218,7 @@ const copilot: Preset = {
       ...(own ? [`--available-tools=${[...servers, ...own]}`] : []),
     ];
   },
+  stdioServersFlag: '--additional-mcp-config=@',
   settings: {
     path: '.copilot/config.json',
     aliases: ['.copilot/settings.json'],

@@ -2,8 +2,9 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import JSON5 from 'json5';
 import * as toml from 'smol-toml';
+import type { McpServerConfig } from '../../config/sections/tools.ts';
 import { messageOf } from '../../errors.ts';
-import { readText } from '../../text.ts';
+import { digest, readText } from '../../text.ts';
 import { TurnFailure } from '../../turns/brain.ts';
 import { replaceFile } from './home.ts';
 import type { Purpose, Settings, SettingsFile } from './preset.ts';
@@ -50,4 +51,16 @@ export function writeSettings(
   const taken = pieces.reduce(merge, {});
   const settings = merge(taken, enforced?.(purpose, taken) ?? {});
   replaceFile(join(home, path), path.endsWith('.toml') ? toml.stringify(settings) : JSON.stringify(settings, null, 2));
+}
+
+/** Returns the path of a file that lists these servers. Their variables may be secret, so no command line has them. */
+export function writeServers(home: string, servers: [name: string, server: McpServerConfig][]): string {
+  const entries = servers.map(([name, { command, args, env }]) => [
+    name,
+    { type: 'stdio', command, args, env, tools: ['*'] },
+  ]);
+  const text = JSON.stringify({ mcpServers: Object.fromEntries(entries) });
+  const file = join(home, `mcp-${digest(text).slice(0, 12)}.json`);
+  replaceFile(file, text);
+  return file;
 }

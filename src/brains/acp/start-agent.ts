@@ -9,7 +9,7 @@ import { type Agent, locate, whyUnusable } from './agents.ts';
 import { agentHome } from './home.ts';
 import { confinementOf, type Place } from './place.ts';
 import { SERVER_NAME } from './preset.ts';
-import { writeSettings } from './settings.ts';
+import { writeServers, writeSettings } from './settings.ts';
 import { shareLogin } from './shared-login.ts';
 
 export interface StartedAgent extends ProcessTree {
@@ -38,7 +38,7 @@ export function startAgent(
   const purpose = {
     access: place.access,
     noShell: place.noShell,
-    servers: [SERVER_NAME, ...place.serverNames],
+    servers: [SERVER_NAME, ...Object.keys(place.mcpServers)],
     env: given,
   };
   if (preset.settings) writeSettings(preset.settings, purpose, { from, home });
@@ -57,9 +57,16 @@ export function startAgent(
     return /^[^-]*[./]/.test(arg) && existsSync(path) && statSync(path).isFile() ? path : arg;
   };
   const args = [...mapArgs(location.args.map(anchor)), ...(preset.extraArgs?.(purpose) ?? [])];
+  const stdio = Object.entries(place.mcpServers).filter(([, { command }]) => command);
+  if (preset.stdioServersFlag && stdio.length > 0) args.push(preset.stdioServersFlag + writeServers(home, stdio));
   const confinement = confinementOf(host, place);
   confinement.writable.push(home, ...agent.config.writable.map((path) => resolveFrom(config.dir, path)));
-  const named = [location.command, ...location.args.map(anchor), ...Object.values(given), ...place.servers];
+  const named = [
+    location.command,
+    ...location.args.map(anchor),
+    ...Object.values(given),
+    ...stdio.flatMap(([, { command = '', args }]) => [command, ...args]),
+  ];
   const command = sandbox.wrap({ command: location.command, args }, { ...confinement, named });
 
   const login = usesGivenHome ? [] : (agent.config.login ?? preset.login ?? []);
