@@ -9,7 +9,8 @@ const QUERY_MS = 60_000;
 /** A migration may rightly take any time. */
 const SCHEMA_CHANGE = /^\s*(create|alter|drop)\b/i;
 const DEADLOCK = '40P01';
-const DEADLOCK_TRIES = 3;
+const IDLED_OUT = '25P03';
+const TRIES = 3;
 /** SQLSTATEs that mean the server went away or is out of room, rather than that the query is wrong. */
 const OUTAGE = /^(08|53|57P|25P03)/;
 
@@ -21,8 +22,10 @@ const types: pg.CustomTypesConfig = {
       : pg.types.getTypeParser(oid)) as never,
 };
 
+const codeOf = (error: unknown): string | undefined => (error as { code?: string } | undefined)?.code;
+
 function outage(error: unknown): WhelkError {
-  const reason = messageOf(error) || (error as { code?: string }).code;
+  const reason = messageOf(error) || codeOf(error);
   return new WhelkError('unavailable', `The database cannot be reached (${reason}). Try again shortly.`, {
     cause: error,
   });
@@ -37,19 +40,27 @@ function queryOf(text: string, values: readonly unknown[]): pg.QueryConfig & { q
 }
 
 function adapt(pool: pg.Pool): PostgresPool {
+  /** Why each broken connection broke. Queries after that, such as the rollback, fail with less to say. */
+  const causes = new WeakMap<pg.PoolClient, unknown>();
+  const breakWith = (client: pg.PoolClient, error: unknown): unknown => {
+    if (!causes.has(client)) causes.set(client, error);
+    return causes.get(client);
+  };
+  pool.on('error', () => {}).on('connect', (client) => client.on('error', (error) => breakWith(client, error)));
   return {
     options: pool.options,
     end: () => pool.end(),
     async connect(): Promise<PostgresPoolClient> {
       const client = await pool.connect().catch((error) => Promise.reject(outage(error)));
-      let broken = false;
       const query = (text: string, values: readonly unknown[]): Promise<pg.QueryResult> =>
         client.query(queryOf(text, values)).catch((error) => {
           if (error instanceof pg.DatabaseError && !OUTAGE.test(error.code ?? '')) throw error;
-          broken = true;
-          throw outage(error);
+          throw outage(breakWith(client, error));
         });
-      return { query: query as unknown as PostgresPoolClient['query'], release: () => client.release(broken) };
+      return {
+        query: query as unknown as PostgresPoolClient['query'],
+        release: () => client.release(causes.has(client)),
+      };
     },
   };
 }
@@ -68,8 +79,6 @@ export class PostgresStore implements Store {
       connectionTimeoutMillis: Math.max(LEAST_PATIENCE_MS, leaseMs),
       idle_in_transaction_session_timeout: Math.ceil(leaseMs / 2),
     });
-    // A dropped connection is reported to the query that next uses it.
-    pool.on('error', () => {}).on('connect', (client) => client.on('error', () => {}));
     this.db = new Kysely<Tables>({ dialect: new PostgresDialect({ pool: adapt(pool) }) });
   }
 
@@ -78,7 +87,9 @@ export class PostgresStore implements Store {
       try {
         return await this.db.transaction().execute(work);
       } catch (error) {
-        if ((error as { code?: string }).code !== DEADLOCK || tries === DEADLOCK_TRIES) throw error;
+        // Postgres has rolled these back. The second is a pause of this process, such as while it loads a library.
+        const isUndone = codeOf(error) === DEADLOCK || codeOf((error as Error).cause) === IDLED_OUT;
+        if (!isUndone || tries === TRIES) throw error;
       }
     }
   }

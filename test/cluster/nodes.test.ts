@@ -72,14 +72,8 @@ test('a question is answered through one node, and a webhook set on another hear
   await expect.poll(async () => (await one.get(taskId)).status.state).toBe('TASK_STATE_INPUT_REQUIRED');
   await other.client.createTaskPushNotificationConfig({ taskId, url: `${receiver.url}/end` });
   expect(answerOf(await one.send('north', { taskId }))).toBe('north');
-  await expect
-    .poll(() =>
-      receiver
-        .bodies('/end')
-        .map(({ task }) => answerOf(task))
-        .filter(Boolean),
-    )
-    .toEqual(['north']);
+  const ends = () => receiver.bodies('/end').filter(({ task }) => task.status.state === 'TASK_STATE_COMPLETED');
+  await expect.poll(() => ends().map(({ task }) => answerOf(task))).toEqual(['north']);
 });
 
 test('a caller added or revoked on one node is so on all', async () => {

@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
+import { PostgresStore } from '../../src/store/postgres.ts';
 import { a2aClient } from '../support/a2a.ts';
 import { startCluster } from '../support/cluster.ts';
-import { query, startPostgres } from '../support/postgres.ts';
+import { createDatabase, query, startPostgres } from '../support/postgres.ts';
 
 test('losing Postgres gives retryable errors and bad health, and the nodes recover on their own', async () => {
   await using postgres = await startPostgres();
@@ -37,4 +38,19 @@ test('losing Postgres gives retryable errors and bad health, and the nodes recov
   await query(database, "update turns set status = 'running', finished_at = null where id = $1", [id]);
   expect((await nodes[1].send('behind the stray', { thread: 'main' })).status).toBe('completed');
   expect((await nodes[1].call('turns_get', { id })).error.code).toBe('interrupted');
+});
+
+test('a transaction that Postgres ended while this process stood still is run again, and counts once', async () => {
+  const database = await createDatabase(process.env.WHELK_TEST_POSTGRES);
+  await query(database, 'create table marks (try integer)');
+  const store = new PostgresStore(database, 2000, 1);
+  const idle = "select 1 from pg_stat_activity where datname = current_database() and state = 'idle in transaction'";
+  let tries = 0;
+  await store.commit(async (trx) => {
+    await trx.insertInto('marks').values({ try: ++tries }).execute();
+    if (tries === 1) await expect.poll(() => query(database, idle)).toEqual([]);
+  });
+  await store.close();
+  expect(tries).toBeGreaterThan(1);
+  expect(await query(database, 'select * from marks')).toEqual([{ try: tries }]);
 });
