@@ -70,6 +70,13 @@ async function typingDelays(page, goesOn) {
   await page.getByRole('textbox', { name: 'Message' }).fill('');
   await page.evaluate(() => {
     window.delays = [];
+    window.redraws = 0;
+    window.watcher ??= new MutationObserver(() => window.redraws++);
+    window.watcher.observe(document.querySelector('.transcript'), {
+      subtree: true,
+      childList: true,
+      characterData: true,
+    });
     window.onkeydown = ({ timeStamp }) =>
       requestAnimationFrame(() => {
         const { port1, port2 } = new MessageChannel();
@@ -88,11 +95,14 @@ async function typing(whelk, page, name, answer) {
   const idle = await typingDelays(page, (count) => count < 40);
   let isStreaming = true;
   const turn = whelk.send('Answer at length', { thread: name }).finally(() => (isStreaming = false));
+  const began = performance.now();
   const delays = await typingDelays(page, () => isStreaming);
+  // Typing would be smooth too if the answer simply stood still.
+  const rate = ((await page.evaluate(() => window.redraws)) * 1000) / (performance.now() - began);
   await page.locator(`#turn-${(await turn).seq}[data-status=completed]`).waitFor();
   report(`Key to frame under ${figure(answer.length / 1000, 'KB')} of ${name}, p95`, {
     whelk: figure(percentile(delays, 0.95), 'ms'),
-    against: `idle: ${figure(percentile(idle, 0.95), 'ms')}; worst of ${delays.length}: ${figure(Math.max(...delays), 'ms')}`,
+    against: `idle: ${figure(percentile(idle, 0.95), 'ms')}; worst of ${delays.length}: ${figure(Math.max(...delays), 'ms')}; ${figure(rate)} redraws a second`,
     target: `under ${SMOOTH_MS} ms`,
     met: percentile(delays, 0.95) < SMOOTH_MS,
   });

@@ -5,6 +5,7 @@ import type { Browser, Page } from 'playwright-core';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { a2aClient } from '../support/a2a.ts';
 import { browserPath, launchBrowser, newPage, signedInPage, visit } from '../support/browser.ts';
+import { makeRepositories, shellAgent, writeProjects } from '../support/fleet.ts';
 import { callTool, countOf, forever } from '../support/mock-model.ts';
 import { installWhelk, scriptedAgent, startWhelk, type TestWhelk, TOKEN } from '../support/whelk.ts';
 
@@ -186,6 +187,18 @@ describe.skipIf(!browserPath)('the console in a browser', () => {
     gates[1].resolve();
     await turn(1, 'completed').waitFor();
     expect(await shown()).toBe(words.join('').trim());
+  });
+
+  test('a second tab stays current, and listens for both once the first is reloaded', async () => {
+    await using tab = await page.context().newPage();
+    await tab.goto('/threads');
+    await tab.getByRole('table').waitFor();
+    await whelk.send('Seen through the first tab');
+    await sees('Seen through the first tab', tab.getByRole('table'));
+    await page.reload();
+    await whelk.send('Seen through the second tab');
+    await sees('Seen through the second tab', tab.getByRole('table'));
+    await sees('Seen through the second tab', page);
   });
 
   test('messages queue behind a turn, which can be stopped', async () => {
@@ -394,6 +407,27 @@ describe.skipIf(!browserPath)('the console in a browser', () => {
     await button('Allow').click();
     await button('send Completed').click();
     await sees('You said: Send You said: Write about kelp');
+  });
+
+  test('a fleet run shows its diff, and a brain is made the default and tested', async () => {
+    writeProjects(whelk, makeRepositories(whelk, ['api']));
+    await whelk.call('agents_add', {
+      name: 'editor',
+      settings: shellAgent('echo Ahoy > README.md; printf "\\0\\1" > logo.bin; echo Edited'),
+    });
+    await whelk.call('brains_choose', { runtime: 'acp:editor' });
+    await visit(page, '/work/fleet');
+    await button('Start a run').click();
+    await dialog().getByLabel('Task').fill('Greet like a sailor');
+    await button('Start').click();
+    await sees('+Ahoy');
+    await sees('-Hello');
+    await sees('logo.bin');
+    await visit(page, '/brains');
+    await choose('Actions for acp:scripted', 'Make it the default');
+    await sees('Default', page.getByRole('listitem', { name: 'acp:scripted' }));
+    await button('Test acp:scripted').click();
+    await sees('Reply', page.getByRole('list', { name: 'Test of acp:scripted' }));
   });
 
   test('the persona, the allowlist and the callers are changed', async () => {

@@ -1,7 +1,8 @@
 // An installation that has been used for a while, through its own doors. Everything in it is made up.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { a2aClient } from '../support/a2a.ts';
-import { forever } from '../support/mock-model.ts';
+import { makeRepositories, writeProjects } from '../support/fleet.ts';
+import { callTool, forever } from '../support/mock-model.ts';
 import { scriptedAgent, startWhelk } from '../support/whelk.ts';
 
 const PERSONA = `# Periwinkle
@@ -92,24 +93,29 @@ function script(model) {
           ],
         },
   );
-  model.on('to staging', {
-    usage: usage(0.009),
-    calls: [{ name: 'shell', input: { command: 'npm run deploy -- --env staging' } }],
-  });
+  model.on('Node 24', ({ results }) =>
+    results.length > 0
+      ? { text: 'Pinned Node 24 in `.nvmrc`, and said so in the README.', usage: usage(0.02) }
+      : {
+          calls: Object.entries({ '.nvmrc': '24\n', 'README.md': '# Service\n\nNeeds Node 24.\n' }).map(
+            ([path, content]) => ({ name: 'write_file', input: { path, content } }),
+          ),
+        },
+  );
+  model.on('to staging', callTool('shell', { command: 'npm run deploy -- --env staging' }));
   model.on('old readings', { text: COMPARISON, usage: usage(0.044) });
   model.on('in two lines', ({ model: name }) =>
     name === 'native'
       ? { status: 401, error: 'The API key was rejected' }
       : 'Keep recent readings in Postgres.\nArchive the rest as Parquet.',
   );
-  model.on('release notes', {
-    calls: [
-      {
-        name: 'ask_human',
-        input: { question: 'Should the notes mention the API change?', choices: ['Yes, at the top', 'Leave it out'] },
-      },
-    ],
-  });
+  model.on(
+    'release notes',
+    callTool('ask_human', {
+      question: 'Should the notes mention the API change?',
+      choices: ['Yes, at the top', 'Leave it out'],
+    }),
+  );
   model.on('Upgrade', ({ results }) =>
     results.length > 0
       ? { text: 'The driver is updated. Running the tests now', until: forever }
@@ -187,6 +193,19 @@ async function addWork(whelk) {
   return { bead, run: id };
 }
 
+async function addFleet(whelk) {
+  const projects = makeRepositories(whelk, ['forecast-api', 'gauge-importer'], {
+    '.nvmrc': '22\n',
+    'README.md': '# Service\n\nNeeds Node 22.\n',
+  });
+  const checks = ['grep -q 24 .nvmrc', 'sh -c "echo 1 test failed: import/gaps; exit 1"'];
+  writeProjects(
+    whelk,
+    projects.map((project, index) => ({ ...project, tags: ['backend'], verify: checks[index] })),
+  );
+  return (await whelk.call('fleet_start', { prompt: 'Move to Node 24', all: true, approvals: 'all' })).id;
+}
+
 /** Returns the server, and the address of every view by name. */
 export async function startLivedIn() {
   const whelk = await startWhelk({
@@ -212,6 +231,7 @@ export async function startLivedIn() {
   const fact = await addMemory(whelk);
   const goal = await addUnattended(whelk);
   const { bead, run } = await addWork(whelk);
+  const fleetRun = await addFleet(whelk);
   await addThreads(whelk);
   const thread = async (id) => `/threads/${(await whelk.call('threads_get', { id })).id}`;
   const views = {
@@ -230,6 +250,8 @@ export async function startLivedIn() {
     notes: '/work/notes',
     workflows: '/work/workflows',
     workflow: `/work/workflows/${run}`,
+    fleet: '/work/fleet',
+    'fleet-run': `/work/fleet/${fleetRun}`,
     memory: '/memory',
     fact: `/memory/${fact}`,
     brains: '/brains',

@@ -43,7 +43,7 @@ describe.skipIf(!browserPath)('every view of the console', () => {
       const flaws = [];
       for (const [name, path] of Object.entries(views)) {
         await visit(page, path);
-        expect(await page.getByRole('alert').allInnerTexts(), name).toEqual([]);
+        expect(await page.locator('.problem:has(button)').allInnerTexts(), name).toEqual([]);
         expect(await page.title(), name).not.toContain('Not found');
         flaws.push(...(await flawsOf(page, name)));
       }
@@ -92,6 +92,18 @@ describe.skipIf(!browserPath)('every view of the console', () => {
       );
     await expect.poll(async () => (await loaded()).filter(({ name }) => /markdown|woff2/.test(name))).toHaveLength(2);
     expect((await loaded()).reduce((sum, entry) => sum + entry.encodedBodySize, 0)).toBeLessThan(FIRST_LOAD_BYTES);
+  });
+
+  test('is reached on a phone through the drawer, where the theme is chosen and kept', async () => {
+    await using page = await signedInPage(browser, whelk, PHONE);
+    await page.getByRole('button', { name: 'Open the sidebar' }).tap();
+    await page.getByRole('button', { name: 'Theme and sign-out' }).tap();
+    await page.getByRole('menuitem', { name: 'Dark theme' }).tap();
+    await page.getByRole('link', { name: 'Memory' }).tap();
+    await page.getByRole('dialog').waitFor({ state: 'detached' });
+    await page.reload();
+    await page.getByRole('heading', { name: 'Memory' }).waitFor();
+    expect(await page.evaluate(() => getComputedStyle(document.body).colorScheme)).toBe('dark');
   });
 
   test('is reached by keyboard alone, where a request can be answered', async () => {

@@ -5,6 +5,7 @@ import type { approvalOperations } from '../../features/approvals/index.ts';
 import type { beadOperations } from '../../features/beads/index.ts';
 import type { budgetOperations } from '../../features/budgets/operations.ts';
 import type { callerOperations } from '../../features/callers/index.ts';
+import type { fleetOperations } from '../../features/fleet/operations.ts';
 import type { goalOperations } from '../../features/goals/operations.ts';
 import type { MemoryApi } from '../../features/memory/index.ts';
 import type { noteOperations } from '../../features/notes/index.ts';
@@ -16,19 +17,20 @@ import type { workflowOperations } from '../../features/workflows/index.ts';
 import type { ApiOf } from '../../turns/operations.ts';
 
 type Definitions =
-  | typeof approvalOperations
   | typeof accountOperations
+  | typeof approvalOperations
+  | typeof beadOperations
   | typeof budgetOperations
+  | typeof callerOperations
+  | typeof fleetOperations
   | typeof goalOperations
   | typeof managementOperations
-  | typeof scheduleOperations
-  | typeof beadOperations
   | typeof noteOperations
-  | typeof workflowOperations
-  | typeof callerOperations
+  | typeof scheduleOperations
   | typeof settingsOperations
   | typeof threadOperations
-  | typeof turnOperations;
+  | typeof turnOperations
+  | typeof workflowOperations;
 
 type Api = ApiOf<ReturnType<Definitions>[number]> & MemoryApi;
 

@@ -50,10 +50,12 @@ export function usePages<Op extends Name>(
   });
 }
 
-/** Calls an operation that changes something, then refreshes what is on screen. */
-export async function change<Op extends Name>(name: Op, input: Input<Op>): Promise<Output<Op>> {
+/** Calls an operation that changes something, then refreshes what is on screen. `leave` quits a page that is gone. */
+export async function change<Op extends Name>(name: Op, input: Input<Op>, leave?: () => void): Promise<Output<Op>> {
   try {
-    return await call(name, input);
+    const result = await call(name, input);
+    leave?.();
+    return result;
   } finally {
     // Awaited, so that a button stays busy until the page shows what it did.
     await Promise.race([

@@ -21,5 +21,7 @@ export function BrainPicker({ value, onChange }: { value: string; onChange(runti
       <Cpu /> <span className="clip">{current}</span> <ChevronDown />
     </>
   );
-  return <Picker label={`Brain: ${current}`} face={face} value={value} options={options} onChange={onChange} />;
+  return (
+    <Picker label={`Brain: ${current}`} face={face} align="start" value={value} options={options} onChange={onChange} />
+  );
 }

@@ -27,7 +27,9 @@ export function Scroller({ ref, target, firstKey, onNearTop, children }: Props):
   const measure = (): void => {
     const { scrollTop, scrollHeight, clientHeight } = box.current as HTMLDivElement;
     Object.assign(place.current, { top: scrollTop, fromEnd: scrollHeight - scrollTop });
-    setIsAway(!place.current.follows && scrollHeight - scrollTop - clientHeight > 4 * NEAR_PX);
+    const gap = scrollHeight - scrollTop - clientHeight;
+    if (gap <= 1 && !place.current.target) place.current.follows = true;
+    setIsAway(!place.current.follows && gap > 4 * NEAR_PX);
   };
   const settle = (): void => {
     const { follows, target } = place.current;

@@ -33,10 +33,7 @@ function remove({ id, title }: Thread): void {
     body: `“${title}” goes for good, with the threads that it started and the workspace that Whelk made for it.`,
     action: 'Delete',
     danger: true,
-    async run() {
-      await change('threads_delete', { id });
-      if (location.pathname === threadHref(id)) navigate('/');
-    },
+    run: () => change('threads_delete', { id }, () => location.pathname === threadHref(id) && navigate('/')),
   });
 }
 

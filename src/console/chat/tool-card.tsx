@@ -25,8 +25,10 @@ function subjectOf(input: unknown, title: string): string | undefined {
   return first && !title.includes(first) ? first.slice(0, 200) : undefined;
 }
 
-/** Tools answer in compact JSON, which people read better laid out. */
+/** Tools answer in compact JSON, which people read better laid out. Some agents put a fence around all output. */
 function readable(output: string): unknown {
+  const fenced = /^(`{3,})\w*\n(.*)\n\1\n?$/s.exec(output)?.[2];
+  if (fenced !== undefined) return fenced;
   try {
     // A number that would not survive the round trip must be shown as it was written.
     return JSON.stringify(JSON.parse(output)) === output ? JSON.parse(output) : output;

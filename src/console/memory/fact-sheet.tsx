@@ -3,7 +3,6 @@ import type { ReactNode } from 'react';
 import { Link } from 'wouter';
 import { navigate } from 'wouter/use-browser-location';
 import type { Fact } from '../../features/memory/fact.ts';
-import { call } from '../api/client.ts';
 import { change, useApi } from '../api/queries.ts';
 import { threadHref } from '../chat/thread-link.tsx';
 import { ask } from '../ui/ask.tsx';
@@ -41,10 +40,7 @@ function forget({ id }: Fact): void {
     body: 'It is erased for good, with its earlier versions.',
     action: 'Forget',
     danger: true,
-    async run() {
-      await call('memory_forget', { id });
-      navigate(factHref(), { replace: true });
-    },
+    run: () => change('memory_forget', { id }, () => navigate(factHref(), { replace: true })),
   });
 }
 

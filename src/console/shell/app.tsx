@@ -72,7 +72,9 @@ export function App(): ReactNode {
   const isSignedIn = useStore(token) !== null;
   const link = useLinkCode();
   useEffect(() => {
-    if (!isSignedIn) queryClient.clear();
+    if (isSignedIn) return;
+    queryClient.clear();
+    drawerOpen.set(false);
   }, [isSignedIn]);
   if (link.isPending) return <Loading />;
   return isSignedIn ? <Frame /> : <SignIn linkProblem={link.problem} />;

@@ -1,4 +1,4 @@
-import { parsePatch, type StructuredPatchHunk, structuredPatch } from 'diff';
+import { parsePatch, type StructuredPatch, type StructuredPatchHunk, structuredPatch } from 'diff';
 import { type ReactNode, useMemo, useState } from 'react';
 import { Button } from './button.tsx';
 import { Fold } from './fold.tsx';
@@ -65,9 +65,19 @@ export function Edit({ path, before, after }: { path: string; before: string | n
   return patch ? <FileDiff path={path} hunks={patch.hunks} open /> : <PlainText of={after} />;
 }
 
+function filesOf(text: string): StructuredPatch[] | undefined {
+  try {
+    return parsePatch(text);
+  } catch {
+    // A patch that was cut short can end inside a hunk.
+    return undefined;
+  }
+}
+
 /** A unified diff of any number of files. */
 export function Patch({ text }: { text: string }): ReactNode {
-  const files = useMemo(() => parsePatch(text), [text]);
+  const files = useMemo(() => filesOf(text), [text]);
+  if (!files) return <PlainText of={text} />;
   return files.map(({ oldFileName, newFileName, hunks }) => {
     const path = (newFileName === '/dev/null' ? oldFileName : newFileName)?.replace(/^[ab]\//, '') ?? '';
     return <FileDiff key={path} path={path} hunks={hunks} open={files.length <= 8} />;

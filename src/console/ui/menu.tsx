@@ -19,17 +19,16 @@ interface PopupProps {
 }
 
 // A modal menu would inject a style tag to lock scrolling, which the content security policy forbids.
+// One in a portal would lie beneath an open dialog.
 function Popup({ label, face, align = 'end', children }: PopupProps): ReactNode {
   return (
     <Dropdown.Root modal={false}>
       <Dropdown.Trigger className={`button quiet ${face ? '' : 'icon-only'}`} aria-label={label}>
         {face ?? <Ellipsis />}
       </Dropdown.Trigger>
-      <Dropdown.Portal>
-        <Dropdown.Content className="menu" align={align} sideOffset={6} collisionPadding={8}>
-          {children}
-        </Dropdown.Content>
-      </Dropdown.Portal>
+      <Dropdown.Content className="menu" align={align} sideOffset={6} collisionPadding={8}>
+        {children}
+      </Dropdown.Content>
     </Dropdown.Root>
   );
 }

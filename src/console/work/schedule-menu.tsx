@@ -17,10 +17,7 @@ export function ScheduleMenu({ schedule }: { schedule: Schedule }): ReactNode {
       body: 'Its history goes with it. Its threads stay.',
       action: 'Delete',
       danger: true,
-      async run() {
-        await change('schedules_delete', { id, owner });
-        navigate('/work/schedules');
-      },
+      run: () => change('schedules_delete', { id, owner }, () => navigate('/work/schedules', { replace: true })),
     });
   return (
     <Menu

@@ -1,0 +1,134 @@
+import { Play, RotateCcw, Trash2, TriangleAlert } from 'lucide-react';
+import type { ReactNode } from 'react';
+import { navigate } from 'wouter/use-browser-location';
+import type { Iteration, Judge, Run } from '../../features/fleet/types.ts';
+import { change, useApi } from '../api/queries.ts';
+import { ask } from '../ui/ask.tsx';
+import { Button } from '../ui/button.tsx';
+import { dollars, duration } from '../ui/format.ts';
+import { Menu } from '../ui/menu.tsx';
+import { Page, Section } from '../ui/page.tsx';
+import { Loaded } from '../ui/states.tsx';
+import { Status } from '../ui/status.tsx';
+import { type Column, Facts, Table } from '../ui/table.tsx';
+import { Time } from '../ui/time.tsx';
+import { KINDS } from './fleet-forms.ts';
+import { JobCard, Size } from './fleet-job.tsx';
+
+/** With more jobs than this, each begins folded. */
+const FEW_JOBS = 3;
+
+const percent = (share: number): string => `${Math.round(share * 100)}%`;
+
+const ITERATION_COLUMNS: Column<Iteration>[] = [
+  {
+    title: 'Change',
+    kind: 'main',
+    cell: ({ number, title, reason, flags }) => (
+      <>
+        {number}. {title} <small>{[reason, ...flags].filter(Boolean).join(' ')}</small>
+      </>
+    ),
+  },
+  { title: 'Outcome', cell: ({ outcome }) => <Status of={outcome} /> },
+  { title: 'Size', cell: ({ diff }) => <Size of={diff} /> },
+  { title: 'Commit', cell: ({ commit }) => commit && <code>{commit.slice(0, 7)}</code> },
+  { title: 'Took', kind: 'number', cell: ({ durationMs }) => duration(durationMs) },
+];
+
+function Actions({ id, status, counts, judge }: Run): ReactNode {
+  if (status === 'running') return <Button onClick={() => change('fleet_cancel', { id })}>Stop</Button>;
+  const resume = (retry_failed: boolean) => () => change('fleet_resume', { id, retry_failed, wait: false });
+  const remove = (): void =>
+    ask({
+      title: 'Remove this run?',
+      body: 'Its worktrees are deleted. Branches that hold changes stay.',
+      action: 'Remove',
+      danger: true,
+      run: () => change('fleet_remove', { id }, () => navigate('/work/fleet', { replace: true })),
+    });
+  return (
+    <Menu
+      label="Run actions"
+      actions={[
+        status !== 'completed' && status !== 'failed' && { label: 'Resume', icon: Play, run: resume(false) },
+        !!judge?.error && { label: 'Ask the judge again', icon: RotateCcw, run: resume(false) },
+        counts.failed > 0 && { label: 'Try the failed ones again', icon: RotateCcw, run: resume(true) },
+        { label: 'Remove', icon: Trash2, danger: true, run: remove },
+      ]}
+    />
+  );
+}
+
+function Verdict({ runtime, judgement }: Judge): ReactNode {
+  if (!judgement) return null;
+  return (
+    <Section title={`The opinion of ${runtime}`} note={`Agreement: ${percent(judgement.agreement)}`}>
+      {[judgement.summary, ...judgement.disagreements].map((text) => (
+        <p key={text}>{text}</p>
+      ))}
+      <Table
+        label="Ratings"
+        rows={judgement.answers}
+        keyOf={({ name }) => name}
+        columns={[
+          { title: 'Brain', cell: ({ name }) => name },
+          { title: 'Why', kind: 'main', cell: ({ reason }) => reason },
+          { title: 'Support', kind: 'number', cell: ({ support }) => percent(support) },
+        ]}
+      />
+    </Section>
+  );
+}
+
+function Details({
+  id,
+  prompt,
+  reason,
+  warnings,
+  jobs,
+  iterations,
+  judge,
+  costUsd,
+  createdAt,
+  finishedAt,
+}: Run): ReactNode {
+  return (
+    <>
+      <p className="lead as-written">{prompt}</p>
+      {reason && <p className="muted">{reason}</p>}
+      <Facts
+        of={{
+          Id: <code>{id}</code>,
+          Started: <Time at={createdAt} />,
+          Took: finishedAt !== null && duration(finishedAt - createdAt),
+          Cost: costUsd !== null && dollars(costUsd),
+        }}
+      />
+      {warnings.map((warning) => (
+        <p key={warning} className="notice">
+          <TriangleAlert /> {warning}
+        </p>
+      ))}
+      {judge && <Verdict {...judge} />}
+      <Table label="Iterations" rows={iterations} keyOf={({ number }) => number} columns={ITERATION_COLUMNS} />
+      {jobs.map((job) => (
+        <JobCard key={job.position} runId={id} job={job} open={jobs.length <= FEW_JOBS} />
+      ))}
+    </>
+  );
+}
+
+export default function FleetRun({ id }: { id: string }): ReactNode {
+  const run = useApi('fleet_get', { id });
+  return (
+    <Page
+      title={KINDS[run.data?.kind ?? 'run']}
+      parent={{ label: 'Fleet', href: '/work/fleet' }}
+      badges={run.data && <Status of={run.data.status} />}
+      actions={run.data && <Actions {...run.data} />}
+    >
+      <Loaded query={run}>{(data) => <Details {...data} />}</Loaded>
+    </Page>
+  );
+}
