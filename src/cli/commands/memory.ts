@@ -198,6 +198,15 @@ function addFiles(memory: Command): void {
     );
 }
 
+/** Without a server, this command is the only one that can embed what the operation leaves. */
+function callAndEmbed(command: Command, operation: string): Promise<void> {
+  return withClient(command, async (client) => {
+    await client.call(operation);
+    await (await import('../memory/ingest.ts')).awaitVectors(client);
+    print(command, await client.call<MemoryStatus>('memory_status'), describeStatus);
+  });
+}
+
 function addUpkeep(memory: Command): void {
   memory
     .command('status')
@@ -206,17 +215,11 @@ function addUpkeep(memory: Command): void {
   memory
     .command('learn')
     .description('Run write-back now')
-    .action((_options: unknown, command: Command) => callAndPrint(command, 'memory_learn', {}, describeStatus));
+    .action((_options: unknown, command: Command) => callAndEmbed(command, 'memory_learn'));
   memory
     .command('reindex')
     .description('Embed every fact again')
-    .action((_options: unknown, command: Command) =>
-      withClient(command, async (client) => {
-        await client.call('memory_reindex');
-        await (await import('../memory/ingest.ts')).awaitVectors(client);
-        print(command, await client.call<MemoryStatus>('memory_status'), describeStatus);
-      }),
-    );
+    .action((_options: unknown, command: Command) => callAndEmbed(command, 'memory_reindex'));
 }
 
 export function addMemory(program: Command): void {

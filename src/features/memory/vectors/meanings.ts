@@ -25,8 +25,8 @@ export interface EmbedderStatus {
 
 /** Search by meaning: gives each fact a vector in the background, and finds those near a query. It never throws. */
 export class Meanings {
-  /** Whether this node converts the vectors of an earlier embedder. */
-  converting = false;
+  /** Whether it converts the vectors of an earlier embedder. The leading server does, and so does a command without one. */
+  converting: boolean;
   private readonly whelk: Whelk;
   private readonly facts: FactStore;
   private readonly catalog: Catalog;
@@ -46,6 +46,7 @@ export class Meanings {
     this.whelk = whelk;
     this.facts = facts;
     this.catalog = catalog;
+    this.converting = !whelk.isServer;
     this.local = localEmbedder(whelk.stopping);
     this.choose();
     catalog.onVectorChange = (id) => this.index?.changed(id);
@@ -111,8 +112,10 @@ export class Meanings {
     return (await within(waitMs, found)) ?? [];
   }
 
+  /** Whoever asks is waiting for the count to fall, so this also starts the work. */
   async status(): Promise<EmbedderStatus> {
     const { embedder } = this;
+    this.catchUp();
     return {
       embedder: embedder?.identity ?? null,
       unembedded: embedder ? await countUnembedded(this.facts.db, embedder) : 0,
