@@ -30,7 +30,9 @@ export interface Agent {
 
 function presetNameOf(name: string, { preset, command = '', url }: AgentConfig): PresetName | undefined {
   if (preset || url) return preset;
-  return isPresetName(name) ? name : PRESET_NAMES.find((each) => [PRESETS[each].command, PRESETS[each].adapts].includes(basename(command)));
+  return isPresetName(name)
+    ? name
+    : PRESET_NAMES.find((each) => [PRESETS[each].command, PRESETS[each].adapts].includes(basename(command)));
 }
 
 function define(name: string, config: AgentConfig, { sandbox }: Config): Agent {
