@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { pdfOf } from './support/pdf.ts';
 import { startWhelk, type TestWhelk } from './support/whelk.ts';
 
 const GUIDE = `---
@@ -21,19 +22,6 @@ The gate shuts at dusk.
 
 const PAGE = `<html><head><title>T</title><style>p{}</style></head><body><nav>Menu</nav><script>alert(1)</script>
 <h1>Tides</h1><h2>Spring <em>tides</em></h2><p>Highest at full&nbsp;moon &amp; new moon.</p></body></html>`;
-
-function pdfOf(text) {
-  const stream = `BT /F1 12 Tf 20 100 Td (${text}) Tj ET`;
-  const objects = [
-    '<< /Type /Catalog /Pages 2 0 R >>',
-    '<< /Type /Pages /Kids [3 0 R] /Count 1 >>',
-    '<< /Type /Page /Parent 2 0 R /MediaBox [0 0 400 200] /Contents 4 0 R /Resources << /Font << /F1 5 0 R >> >> >>',
-    `<< /Length ${stream.length} >>\nstream\n${stream}\nendstream`,
-    '<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>',
-  ];
-  const body = objects.map((object, index) => `${index + 1} 0 obj\n${object}\nendobj\n`).join('');
-  return `%PDF-1.4\n${body}trailer\n<< /Root 1 0 R >>\n%%EOF`;
-}
 
 let whelk: TestWhelk;
 const ingest = async (...args) => {

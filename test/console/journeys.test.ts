@@ -355,6 +355,8 @@ describe.skipIf(!browserPath)('the console in a browser', () => {
     expect(await recalled()).toHaveLength(1);
     await button('Forget').click();
     await button('Forget', dialog()).click();
+    // The page behind a dialog takes no typing.
+    await dialog().waitFor({ state: 'hidden' });
     await page.getByRole('searchbox').fill('harbour');
     await sees('No fact matches');
     expect(await recalled()).toEqual([]);
