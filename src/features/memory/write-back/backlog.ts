@@ -5,6 +5,8 @@ import type { Turn } from '../../../turns/turn.ts';
 import type { MemoryDb, MemoryTables } from '../tables.ts';
 
 const BATCH_TURNS = 40;
+/** A burst of turns is left to end first, so that learning takes no process or processor from it. */
+const BURST_MS = 60_000;
 /** A thread that never goes quiet is still learned from. */
 const LONGEST_WAIT_MS = 10 * 60_000;
 const WINDOW = 1000;
@@ -55,11 +57,8 @@ export async function dueBatches(db: MemoryDb, quietMs?: number): Promise<Batch[
   const due = rows.filter(({ thread_id, quiet_since }) => {
     const waiting = byThread.get(thread_id) ?? [];
     if (quietMs === undefined || (quiet_since !== null && now - quiet_since >= quietMs)) return true;
-    return (
-      rows.length === WINDOW ||
-      waiting.length >= BATCH_TURNS ||
-      now - (waiting[0]?.finished_at ?? now) >= LONGEST_WAIT_MS
-    );
+    const fillsBatch = rows.length === WINDOW || waiting.length >= BATCH_TURNS;
+    return now - (waiting[0]?.finished_at ?? now) >= (fillsBatch ? BURST_MS : LONGEST_WAIT_MS);
   });
   return [...Map.groupBy(due, (row) => row.owner)].map(([owner, own]) => {
     const { runtime, attempts } = own[0] as (typeof own)[number];
