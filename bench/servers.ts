@@ -8,6 +8,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parse } from 'yaml';
 import { installWhelk, ROOT, TOKEN } from '../test/support/whelk.ts';
+import { sample, timeOf } from './measure.ts';
 import { INSTANT } from './peers/acp-client.js';
 
 const keptAlive = new Agent({ keepAlive: true });
@@ -26,15 +27,19 @@ export async function installShipped(config = {}, options = {}) {
 
 export const startShipped = async (config?, options?) => (await installShipped(config, options)).start();
 
-/** One of the programs in peers/. `readyMs` is the time from its start to its first line. */
+/** One of the programs in peers/. */
 export async function startPeer(name, ...args) {
   const dir = mkdtempSync(join(tmpdir(), 'whelk-bench-'));
-  if (name === 'sdk-glue') {
-    args.push(join(dir, 'tasks.db'));
-    execFileSync(process.execPath, [join(ROOT, 'node_modules/.bin/a2a-db'), 'upgrade', '--url', `sqlite:${args[0]}`]);
-  }
+  if (name === 'sdk-glue')
+    execFileSync(process.execPath, [
+      join(ROOT, 'node_modules/.bin/a2a-db'),
+      'upgrade',
+      '--url',
+      `sqlite:${dir}/tasks.db`,
+    ]);
   const startedAt = performance.now();
   const child = spawn(process.execPath, [join(import.meta.dirname, `peers/${name}.js`), ...args], {
+    cwd: dir,
     stdio: ['ignore', 'pipe', 'inherit'],
   });
   const [line] = await once(child.stdout, 'data');
@@ -88,6 +93,13 @@ export async function turn(
   const reply = await http(`${url}/a2a`, rpc(method, { message: messageOf(contextId, text, metadata) }));
   if (!reply.includes('TASK_STATE_COMPLETED')) throw new Error(`A turn did not complete: ${reply.slice(0, 600)}`);
   return reply;
+}
+
+/** 32 threads at once, each asking `each` times in a row. */
+export async function turnsPerSecond(ask, each) {
+  const threads = Array.from({ length: 32 }, (_, index) => `thread-${index}`);
+  const ms = await timeOf(() => Promise.all(threads.map((name) => sample(each, () => ask(name)))));
+  return (1000 * each * threads.length) / ms;
 }
 
 /** Resident megabytes of some processes, and with `descendants`, of all that they started. */

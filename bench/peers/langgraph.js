@@ -6,9 +6,16 @@ import { ChatOpenAICompletions } from '@langchain/openai';
 import Fastify from 'fastify';
 
 const configuration = { baseURL: `${process.argv[2]}/v1` };
-const model = new ChatOpenAICompletions({ model: 'instant', apiKey: 'none', streaming: true, configuration });
+const model = new ChatOpenAICompletions({ model: 'instant', apiKey: 'none', configuration });
+
+// Not `invoke` with `streaming: true`, which downloads a tokenizer.
+async function think({ messages }) {
+  const chunks = await Array.fromAsync(await model.stream(messages));
+  return { messages: [chunks.reduce((reply, chunk) => reply.concat(chunk))] };
+}
+
 const graph = new StateGraph(MessagesAnnotation)
-  .addNode('model', async ({ messages }) => ({ messages: [await model.invoke(messages)] }))
+  .addNode('model', think)
   .addNode('tools', new ToolNode([]))
   .addEdge(START, 'model')
   .addConditionalEdges('model', toolsCondition, ['tools', END])

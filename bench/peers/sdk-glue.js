@@ -1,5 +1,5 @@
 // What a TypeScript user would write instead of Whelk: the A2A SDK's default handler and SQLite task store, and one
-// agent process per context. Usage: sdk-glue.js DATABASE_FILE
+// agent process per context.
 import { AgentCard, Task, TaskArtifactUpdateEvent, TaskStatusUpdateEvent } from '@a2a-js/sdk';
 import { AgentEvent, DefaultRequestHandler, JsonRpcTransportHandler, ServerCallContext } from '@a2a-js/sdk/server';
 import { DatabaseTaskStore } from '@a2a-js/sdk/server/database';
@@ -8,7 +8,7 @@ import Fastify from 'fastify';
 import { Kysely, SqliteDialect } from 'kysely';
 import { openAgent } from './acp-client.js';
 
-const database = new Database(process.argv[2]);
+const database = new Database('tasks.db');
 database.exec('pragma journal_mode = wal; pragma synchronous = full');
 const store = new DatabaseTaskStore(new Kysely({ dialect: new SqliteDialect({ database }) }));
 const agents = new Map();

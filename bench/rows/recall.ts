@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startEmbedder } from '../../test/support/memory.ts';
 import { startWhelk } from '../../test/support/whelk.ts';
+import { importFacts, sentence } from '../facts.ts';
 import { figure, median, report, sample } from '../measure.ts';
 
 // Its hybrid query prints a deprecation note each time.
@@ -16,14 +17,6 @@ const DIMENSIONS = 384;
 const SINGLY = 10_000;
 const QUERIES = 50;
 const K = 10;
-
-let seed = 1;
-function random() {
-  seed = (seed * 48271) % 2147483647;
-  return seed / 2147483647;
-}
-/** As in a language, a few words are in most texts, and most words in few. */
-const sentence = (length) => Array.from({ length }, () => `wo${Math.floor(20_000 ** random())}`).join(' ');
 
 const bytesIn = (folder) =>
   readdirSync(folder, { recursive: true })
@@ -36,11 +29,7 @@ async function grow(whelk, texts, size) {
     while (texts.length < Math.min(size, SINGLY)) await whelk.call('memory_ingest', { content: next() });
   };
   await Promise.all(Array.from({ length: 8 }, client));
-  while (texts.length < size) {
-    const facts = Array.from({ length: Math.min(1000, size - texts.length) }, () => ({ content: next() }));
-    await whelk.call('memory_import', { facts });
-  }
-  while ((await whelk.call('memory_status')).unembedded > 0) await sleep(200);
+  await importFacts(whelk, Array.from({ length: size - texts.length }, next));
 }
 
 /** Waits until the index has been written and compacted. */

@@ -1,7 +1,7 @@
 // Warm turns, 32 threads and streaming, beside the SDK glue and the floors.
 import { figure, median, percentile, report, sample, timeOf } from '../measure.ts';
 import { openAgent } from '../peers/acp-client.js';
-import { startPeer, startShipped, turn } from '../servers.ts';
+import { startPeer, startShipped, turn, turnsPerSecond } from '../servers.ts';
 
 const ROUNDS = 5;
 const STREAM = { method: 'SendStreamingMessage' };
@@ -15,20 +15,32 @@ async function interleaved(contenders, measure) {
   return results.map((each) => median(each.flat()));
 }
 
-async function warmTurn(name, servers) {
+async function warmTurn() {
+  await using whelk = await startShipped();
+  await using glue = await startPeer('sdk-glue');
+  await using floor = await startPeer('floor');
+  await using durable = await startPeer('floor', 'durable');
+  const servers = [glue, floor, durable, whelk];
   for (const server of servers) await sample(2000, () => turn(server, 'warm'));
-  const [whelk, glue, floor] = await interleaved(servers, (server) => sample(400, () => turn(server, 'warm')));
-  const against = `SDK glue ${figure(glue, 'ms')}, floor ${figure(floor, 'ms')}`;
-  report(name, { whelk: figure(whelk, 'ms'), against, target: '0.5 x glue', met: whelk <= glue / 2 });
+  const [glueMs, floorMs, durableMs, ms] = await interleaved(servers, (server) =>
+    sample(400, () => turn(server, 'warm')),
+  );
+  const against = `SDK glue ${figure(glueMs, 'ms')}, floor ${figure(floorMs, 'ms')}, durable floor ${figure(durableMs, 'ms')}`;
+  report('Warm turn, p50', { whelk: figure(ms, 'ms'), against, target: '0.5 x glue', met: ms <= glueMs / 2 });
+  const added = Number(/(\d+) characters/.exec(await turn(whelk, 'warm', 'hello'))[1]) - 'hello'.length;
+  report('Bytes added to a turn with nothing new', { whelk: figure(added), target: 'under 100', met: added < 100 });
 }
 
-async function manyThreads(servers) {
-  const threads = Array.from({ length: 32 }, (_, index) => `thread-${index}`);
-  const rate = async (server, each = 100) =>
-    (1000 * each * threads.length) /
-    (await timeOf(() => Promise.all(threads.map((name) => sample(each, () => turn(server, name))))));
-  for (const server of servers) await rate(server, 200);
-  const [whelk, glue] = await interleaved(servers, rate);
+/** One server after the other: in a pause, Whelk's write-back would start and slow its rival. */
+async function manyThreads() {
+  const rates = [];
+  for (const start of [startShipped, () => startPeer('sdk-glue')]) {
+    await using server = await start();
+    const ask = (thread) => turn(server, thread);
+    await turnsPerSecond(ask, 400);
+    rates.push(...(await interleaved([ask], (each) => turnsPerSecond(each, 100))));
+  }
+  const [whelk, glue] = rates;
   report('32 threads', {
     whelk: figure(whelk, 'turns/s'),
     against: `SDK glue ${figure(glue)}`,
@@ -70,13 +82,10 @@ async function bystander(server, count) {
 }
 
 export default async function run() {
+  await warmTurn();
+  await manyThreads();
   await using whelk = await startShipped();
   await using glue = await startPeer('sdk-glue');
-  await using floor = await startPeer('floor');
-  await warmTurn('Warm turn, p50', [whelk, glue, floor]);
-  const added = Number(/(\d+) characters/.exec(await turn(whelk, 'warm', 'hello'))[1]) - 'hello'.length;
-  report('Bytes added to a turn with nothing new', { whelk: figure(added), target: 'under 100', met: added < 100 });
-  await manyThreads([whelk, glue]);
   await streaming(whelk, glue);
   const [[busy, idle], [glueBusy]] = [await bystander(whelk, 500), await bystander(glue, 10)];
   const against = `idle ${figure(idle, 'ms')}, SDK glue ${figure(glueBusy, 'ms')}`;

@@ -1,4 +1,6 @@
 import { notFound } from '../errors.ts';
+import { precompiled } from '../store/precompiled.ts';
+import type { Db } from '../store/schema.ts';
 import type { Store } from '../store/store.ts';
 import type { PastTurn } from './brain.ts';
 import { joinChunks, type TurnEvent } from './events.ts';
@@ -15,6 +17,23 @@ export interface SessionState {
 }
 
 const NO_END = 2 ** 31 - 1;
+
+const selectByMessage = precompiled((db, { owner, messageId }: { owner: string; messageId: string }) =>
+  db.selectFrom('turns').selectAll().where('owner', '=', owner).where('message_id', '=', messageId),
+);
+
+const selectSession = precompiled((db, { threadId, runtime }: { threadId: string; runtime: string }) =>
+  db
+    .selectFrom('sessions')
+    .select(['token', 'seen', 'told'])
+    .where('thread_id', '=', threadId)
+    .where('runtime', '=', runtime),
+);
+
+export async function findByMessage(db: Db, owner: string, messageId: string): Promise<Turn | undefined> {
+  const [row] = (await selectByMessage(db, { owner, messageId })).rows;
+  return row && toTurn(row);
+}
 
 /** Reads threads, turns and events. With an `owner`, another's record is "not found". */
 export class Journal {
@@ -40,10 +59,8 @@ export class Journal {
     return row && row.owner === (owner ?? row.owner) ? toTurn(row) : notFound('turn', id);
   }
 
-  async turnByMessage(owner: string, messageId: string): Promise<Turn | undefined> {
-    const query = this.store.db.selectFrom('turns').selectAll().where('owner', '=', owner);
-    const row = await query.where('message_id', '=', messageId).executeTakeFirst();
-    return row && toTurn(row);
+  turnByMessage(owner: string, messageId: string): Promise<Turn | undefined> {
+    return findByMessage(this.store.db, owner, messageId);
   }
 
   /** The newest `limit` turns between two places in a thread, oldest first. */
@@ -84,12 +101,7 @@ export class Journal {
   }
 
   async session(threadId: string, runtime: string): Promise<SessionState | undefined> {
-    const row = await this.store.db
-      .selectFrom('sessions')
-      .select(['token', 'seen', 'told'])
-      .where('thread_id', '=', threadId)
-      .where('runtime', '=', runtime)
-      .executeTakeFirst();
+    const [row] = (await selectSession(this.store.db, { threadId, runtime })).rows;
     return row && { runtime, token: row.token, seen: row.seen, told: new Map(JSON.parse(row.told)) };
   }
 }

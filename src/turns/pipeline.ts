@@ -7,7 +7,7 @@ import { conduct } from './conduct.ts';
 import type { Core } from './core.ts';
 import type { ActiveTurn } from './hooks.ts';
 import { settleTurn } from './journal-writes.ts';
-import { type Claim, claimNext, type Enqueued, enqueue, lockThread } from './queue.ts';
+import { type Claim, claimNext, type Enqueued, enqueue, hasOpenTurns, lockThread } from './queue.ts';
 import { afterSettling, resumePrompt, stalledThreads, takenOver } from './recovery.ts';
 import { RunningTurn } from './running-turn.ts';
 import type { Turn, TurnRequest } from './turn.ts';
@@ -157,7 +157,8 @@ export class Pipeline {
         const { batch, claim } = await core.store.commit(async (trx) => {
           if (core.store.dialect === 'postgres') await lockThread(core, trx, turn.threadId);
           const batch = await running.settle(trx, turn);
-          return { batch, claim: this.stopping ? undefined : await claimNext(core, trx, turn.threadId) };
+          const goesOn = !this.stopping && (await hasOpenTurns(trx, running.thread));
+          return { batch, claim: goesOn ? await claimNext(core, trx, turn.threadId) : undefined };
         });
         if (batch) announceEvents(core.bus, turn, batch);
         else turn = await takenOver(core, turn);

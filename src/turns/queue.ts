@@ -1,10 +1,12 @@
 import { WhelkError } from '../errors.ts';
 import { newId } from '../store/ids.ts';
+import { precompiled } from '../store/precompiled.ts';
 import type { Db, ThreadRow, TurnRow } from '../store/schema.ts';
 import { clip } from '../text.ts';
 import type { Caller } from './callers.ts';
 import type { Core } from './core.ts';
 import { textOf } from './events.ts';
+import { findByMessage } from './journal.ts';
 import { type Thread, toThread } from './thread.ts';
 import { type Turn, type TurnOptions, type TurnRequest, toTurn } from './turn.ts';
 
@@ -27,6 +29,31 @@ export interface Enqueued {
   /** Turns are queued in the thread, and none is running that would start the next. */
   isStalled?: boolean;
 }
+
+/** Makes the thread if it is new, and takes the next place in it. */
+const takePlace = precompiled((db, row: ThreadRow) =>
+  db
+    .insertInto('threads')
+    .values(row)
+    .onConflict((conflict) =>
+      conflict
+        .columns(['owner', 'key'])
+        .doUpdateSet((eb) => ({ last_seq: eb('threads.last_seq', '+', 1), updated_at: row.updated_at })),
+    )
+    .returningAll(),
+);
+
+const insertTurn = precompiled((db, row: TurnRow) => db.insertInto('turns').values(row));
+
+const openTurns = precompiled((db, { owner, id }: Pick<Thread, 'owner' | 'id'>) =>
+  db
+    .selectFrom('turns')
+    .select(['id', 'status'])
+    .where('owner', '=', owner)
+    .where('thread_id', '=', id)
+    .where('finished_at', 'is', null)
+    .orderBy('seq'),
+);
 
 export function newThreadRow(
   request: Pick<TurnRequest, 'owner' | 'thread' | 'source' | 'newThread' | 'parts'>,
@@ -60,12 +87,9 @@ export async function enqueue(
   check: (thread: Thread) => void,
 ): Promise<Enqueued> {
   const { owner, thread: _key, newThread: _new, messageId, parts, ...options } = request;
-  if (messageId !== undefined) {
-    const query = trx.selectFrom('turns').selectAll().where('owner', '=', owner).where('message_id', '=', messageId);
-    const first = await query.executeTakeFirst();
-    if (first) return { turn: toTurn(first), isDuplicate: true, isStalled: first.status === 'queued' };
-  }
-  const thread = await takePlace(trx, request);
+  const first = messageId !== undefined && (await findByMessage(trx, owner, messageId));
+  if (first) return { turn: first, isDuplicate: true, isStalled: first.status === 'queued' };
+  const [thread] = (await takePlace(trx, { ...newThreadRow(request), last_seq: 1 })).rows as [ThreadRow];
   check(toThread(thread));
   const ahead = await checkRoom(core, trx, thread, caller);
   const { node } = core.placement;
@@ -95,7 +119,7 @@ export async function enqueue(
     finished_at: null,
     updated_at: thread.updated_at,
   };
-  await trx.insertInto('turns').values(row).execute();
+  await insertTurn(trx, row);
   const turn = toTurn(row);
   const claim = starts ? { turn, thread: toThread(thread), node, resumed: false } : undefined;
   return {
@@ -109,8 +133,9 @@ export async function enqueue(
 /** Marks the thread's first queued turn as running, if none is running and the thread is this node's. */
 export async function claimNext(core: Core, trx: Db, threadId: string): Promise<Claim | undefined> {
   const thread = await lockThread(core, trx, threadId);
-  const row = thread && (await openTurns(trx, thread).selectAll().orderBy('seq').limit(1).executeTakeFirst());
-  if (row?.status !== 'queued' || !thread) return undefined;
+  const [next] = thread ? (await openTurns(trx, thread)).rows : [];
+  if (next?.status !== 'queued' || !thread) return undefined;
+  const row = await trx.selectFrom('turns').selectAll().where('id', '=', next.id).executeTakeFirstOrThrow();
   const now = Date.now();
   const started = {
     status: 'running' as const,
@@ -124,32 +149,13 @@ export async function claimNext(core: Core, trx: Db, threadId: string): Promise<
   return { turn, thread: toThread(thread), node: started.node, resumed: row.started_at !== null };
 }
 
+export async function hasOpenTurns(trx: Db, thread: Thread): Promise<boolean> {
+  return (await openTurns(trx, thread)).rows.length > 0;
+}
+
 export function lockThread({ store }: Core, trx: Db, threadId: string): Promise<ThreadRow | undefined> {
   const query = trx.selectFrom('threads').selectAll().where('id', '=', threadId);
   return (store.dialect === 'postgres' ? query.forNoKeyUpdate() : query).executeTakeFirst();
-}
-
-function openTurns(trx: Db, thread: ThreadRow) {
-  return trx
-    .selectFrom('turns')
-    .where('owner', '=', thread.owner)
-    .where('thread_id', '=', thread.id)
-    .where('finished_at', 'is', null);
-}
-
-/** Makes the thread if it is new, and takes the next place in it. */
-function takePlace(trx: Db, request: TurnRequest): Promise<ThreadRow> {
-  const row = { ...newThreadRow(request), last_seq: 1 };
-  return trx
-    .insertInto('threads')
-    .values(row)
-    .onConflict((conflict) =>
-      conflict
-        .columns(['owner', 'key'])
-        .doUpdateSet((eb) => ({ last_seq: eb('threads.last_seq', '+', 1), updated_at: row.updated_at })),
-    )
-    .returningAll()
-    .executeTakeFirstOrThrow();
 }
 
 /** Returns the turns that are ahead in the thread. */
@@ -160,7 +166,7 @@ async function checkRoom(
   caller: Caller,
 ): Promise<Pick<TurnRow, 'status'>[]> {
   const { limits } = config.current;
-  const ahead = thread.last_seq === 1 ? [] : await openTurns(trx, thread).select('status').execute();
+  const ahead = thread.last_seq === 1 ? [] : (await openTurns(trx, thread)).rows;
   if (ahead.length >= limits.queue) {
     throw new WhelkError(
       'rate_limited',

@@ -1,3 +1,4 @@
+import { precompiled } from '../../../store/precompiled.ts';
 import type { Db } from '../../../store/schema.ts';
 import { withTables } from '../../../store/store.ts';
 import type { Thread } from '../../../turns/thread.ts';
@@ -25,12 +26,13 @@ export function isLearnable({ status, options, runtime }: Turn, { settings }: Th
   return status === 'completed' && !!options.fromCaller && runtime !== null && !settings.incognito && !settings.bare;
 }
 
+const insertWaiting = precompiled((db, row: MemoryTables['unlearned_turns']) =>
+  withTables<MemoryTables>(db).insertInto('unlearned_turns').values(row),
+);
+
 export async function addToBacklog(trx: Db, turn: Turn): Promise<void> {
   const row = { turn_id: turn.id, owner: turn.owner, thread_id: turn.threadId, finished_at: turn.updatedAt };
-  await withTables<MemoryTables>(trx)
-    .insertInto('unlearned_turns')
-    .values({ ...row, attempts: 0, retry_at: 0 })
-    .execute();
+  await insertWaiting(trx, { ...row, attempts: 0, retry_at: 0 });
 }
 
 export async function hasBacklog(db: MemoryDb): Promise<boolean> {
