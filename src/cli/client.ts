@@ -1,6 +1,7 @@
-import { Agent, type IncomingMessage, request } from 'node:http';
+import type { IncomingMessage } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { type ErrorCode, messageOf, WhelkError } from '../errors.ts';
+import { http } from '../node-http.ts';
 import type { ServerAddress } from '../server-file.ts';
 import type { BusEvent } from '../turns/bus.ts';
 import type { TurnUpdate } from '../turns/watch.ts';
@@ -11,7 +12,7 @@ const lost = (error: unknown): WhelkError =>
 /** The operator's client. It uses `node:http`, which starts faster than `fetch` and puts no time limit on a long call. */
 export class Client {
   readonly address: ServerAddress;
-  private readonly agent = new Agent({ keepAlive: true });
+  private readonly agent = new http.Agent({ keepAlive: true });
 
   constructor(address: ServerAddress) {
     this.address = address;
@@ -69,7 +70,12 @@ export class Client {
       ...(body && { 'content-type': 'application/json' }),
     };
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      request(this.address.url + path, { method: body ? 'POST' : 'GET', headers, signal, agent: this.agent }, resolve)
+      http
+        .request(
+          this.address.url + path,
+          { method: body ? 'POST' : 'GET', headers, signal, agent: this.agent },
+          resolve,
+        )
         .on('error', (error) => reject(lost(error)))
         .end(body);
     });

@@ -1,8 +1,9 @@
 import type { LookupAddress } from 'node:dns';
-import { request as httpRequest, type IncomingMessage, type OutgoingHttpHeaders } from 'node:http';
+import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import type { LookupFunction } from 'node:net';
 import { version } from '../installation.ts';
+import { http } from '../node-http.ts';
 import { reachableAddresses, webAddress } from './addresses.ts';
 
 export interface GuardedRequest {
@@ -25,7 +26,7 @@ export async function guardedRequest({ allowHosts, signal, body, ...given }: Gua
   const lookup: LookupFunction = (_host, { all }, found) => found(null, all ? addresses : address, family);
   const method = body === undefined ? 'GET' : 'POST';
   const headers = { 'user-agent': `whelk/${version}`, ...given.headers };
-  const send = url.protocol === 'https:' ? httpsRequest : httpRequest;
+  const send = url.protocol === 'https:' ? httpsRequest : http.request;
   return new Promise((resolve, reject) => {
     // Without an agent, because a pooled socket was checked against an earlier allowlist.
     send(url, { method, headers, lookup, signal, agent: false }, resolve).on('error', reject).end(body);
