@@ -4,6 +4,7 @@ import type { Listing, SoulFolder } from './folder.ts';
 
 const INDEX_CHARS = 16_000;
 const SHORTEST_LINE = 80;
+const FIRST_READ_MS = 100;
 
 /** A line an item. The lines of a long index are shortened, and its tail is left out, to bound the prefix. */
 export function renderIndex(lines: readonly string[]): string {
@@ -35,6 +36,6 @@ export function addIndex<Item extends { name: string }>(
     if (rendered?.of !== listing) rendered = { of: listing, text: renderIndex(listing.items.map(line)) };
     return { key, text: `${title}\n${rendered.text}` };
   });
-  // Reports broken files when a server starts, without holding the start up.
-  if (whelk.isServer) whelk.onStart(() => void setImmediate(() => folder.cached()));
+  // Reports broken files when a server starts, without holding up its first requests.
+  if (whelk.isServer) whelk.onStart(() => void setTimeout(() => folder.cached(), FIRST_READ_MS).unref());
 }

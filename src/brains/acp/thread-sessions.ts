@@ -11,6 +11,8 @@ import type { Spares } from './spares.ts';
 
 /** Opening the next spare would slow the thread that took the last, so it waits for that turn's end, or this long. */
 const REFILL_MS = 3000;
+/** The turn is still to be stored and answered when its session is released. */
+const REPLY_MS = 20;
 
 /** Finds each thread its ACP session: the live one, a spare, the stored one resumed, or a new one. */
 export class ThreadSessions {
@@ -58,10 +60,12 @@ export class ThreadSessions {
       if (this.pool.serves(session)) this.live.set(key, session);
       if (!isNew || !session.suits(agent, this.host.profileFor(agent.runtime, spec.owner), 'new'))
         return this.lend(session, spec, resumed);
-      const refill = setTimeout(() => this.spares.fill(agent, spec.owner), REFILL_MS).unref();
+      const refillIn = (ms: number): NodeJS.Timeout =>
+        setTimeout(() => this.spares.fill(agent, spec.owner), ms).unref();
+      const refill = refillIn(REFILL_MS);
       return this.lend(session, spec, resumed, () => {
         clearTimeout(refill);
-        setImmediate(() => this.spares.fill(agent, spec.owner));
+        refillIn(REPLY_MS);
       });
     } catch (error) {
       // A process that cannot open a session may have read a login or settings that have been mended since.
