@@ -9,7 +9,6 @@ const BUNDLED = [
   '@a2a-js/sdk',
   '@agentclientprotocol/sdk',
   'commander',
-  'execa',
   'fastest-levenshtein',
   'fastify',
   'kysely',
