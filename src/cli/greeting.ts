@@ -18,7 +18,8 @@ async function offerChoice(call: Call, { found }: BrainList, signal: AbortSignal
   const answer = await askOnce('Number, or Enter to leave it: ', signal).catch(() => '');
   const chosen = choices[Number(answer) - 1];
   if (chosen) console.log(`Saved. The brain is ${(await call<BrainList>('brains_choose', chosen.input)).default}.`);
-  else if (!signal.aborted) console.log('No brain was chosen. The config is read again whenever it changes.');
+  else if (signal.aborted) console.log('The config was changed elsewhere.');
+  else console.log('No brain was chosen. The config is read again whenever it changes.');
 }
 
 /** What `whelk serve` says once it listens. It never picks a brain by itself. */

@@ -1,4 +1,13 @@
-import { existsSync, realpathSync, renameSync, statSync, unwatchFile, watchFile, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  realpathSync,
+  renameSync,
+  type Stats,
+  statSync,
+  unwatchFile,
+  watchFile,
+  writeFileSync,
+} from 'node:fs';
 import { dirname } from 'node:path';
 import { isScalar } from 'yaml';
 import { resolveFrom } from '../paths.ts';
@@ -6,6 +15,8 @@ import { type Config, configSchema } from './schema.ts';
 import { type Environment, envPath, expand, readIfPresent, readSource } from './source.ts';
 
 const POLL_MS = 200;
+/** Editors empty a file before they fill it, and an empty file is a valid config. */
+const SETTLE_MS = 50;
 
 /** A value at a path of keys; `undefined` removes it. */
 export type ConfigEdit = [path: string[], value: unknown];
@@ -21,6 +32,7 @@ export class LiveConfig {
   env: Environment = {};
   /** Why the file on disk is not in force, if it is not. */
   problem: string | undefined;
+  private readonly firstText: string;
   private runtimeOverride: string | undefined;
   private writtenRuntime: string | undefined;
   private readonly listeners = new Set<(current: Config, previous: Config) => void>();
@@ -30,7 +42,8 @@ export class LiveConfig {
     this.file = file;
     this.dir = dirname(file);
     this.runtimeOverride = runtimeOverride;
-    this.current = this.adopt(this.parse(readIfPresent(file)));
+    this.firstText = readIfPresent(file);
+    this.current = this.adopt(this.parse(this.firstText));
   }
 
   onChange(listener: (current: Config, previous: Config) => void): void {
@@ -69,13 +82,15 @@ export class LiveConfig {
         onProblem(this.problem);
       }
     };
-    // Editors empty a file before they fill it, and an empty file is a valid config.
-    const changed = (): void => {
+    const changed = (now: Stats, before: Stats): void => {
+      // Node reports a file that is missing from the start as a change.
+      if (now.ino === 0 && before.ino === 0) return;
       clearTimeout(settling);
-      settling = setTimeout(reload, 50);
+      settling = setTimeout(reload, SETTLE_MS);
     };
     const files = [this.file, envPath(this.file)];
     for (const file of files) watchFile(file, { interval: POLL_MS, persistent: false }, changed);
+    if (readIfPresent(this.file) !== this.firstText) settling = setTimeout(reload, SETTLE_MS);
     return () => {
       clearTimeout(settling);
       for (const file of files) unwatchFile(file, changed);
