@@ -27,6 +27,8 @@ describe('the config file', () => {
     ['name: a\nmodel:\n  name: ${UNSET}', /yaml:3: model.name: UNSET is not set/],
     ['name: a\nname: b', /yaml:2: .*unique/],
     ['acp:\n\twarm: 1', /yaml:2: .*[Tt]ab/],
+    ['name: a\nsandbox:\u00a0off\nsoul: s', /yaml:2: a no-break space/],
+    ['```yaml\nname: a\n```', /yaml:1: a Markdown fence/],
     ['acp: { agents: { mine: {} } }', /acp.agents.mine: give a command or a url/],
   ])('%j is refused with file, line and fix', async (text, message) => {
     whelk.write('agent.config.yaml', text);

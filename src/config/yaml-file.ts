@@ -4,6 +4,12 @@ import { messageOf, WhelkError } from '../errors.ts';
 
 type Path = readonly PropertyKey[];
 
+/** What pasting brings along. The parser's own words for these name something else. */
+const PASTED: [RegExp, string][] = [
+  [/^```/m, 'a Markdown fence (```) is not YAML. Remove that line'],
+  [/(?:^ *|:|^ *-)\u00a0/m, 'a no-break space stands where YAML needs a plain one. Type it again'],
+];
+
 /** Parsed YAML that remembers its lines, so that every complaint about it names file and line. */
 export class YamlFile {
   readonly document: Document;
@@ -14,7 +20,10 @@ export class YamlFile {
     this.name = name;
     this.document = parseDocument(text, { lineCounter: this.lines, prettyErrors: false, merge: true });
     const [error] = this.document.errors;
-    if (error) throw new WhelkError('config', `${name}:${this.lines.linePos(error.pos[0]).line}: ${error.message}`);
+    if (!error) return;
+    const [pattern, message = error.message] = PASTED.find(([each]) => each.test(text)) ?? [];
+    const { line } = this.lines.linePos(pattern ? text.search(pattern) : error.pos[0]);
+    throw new WhelkError('config', `${name}:${line}: ${message}`);
   }
 
   /** The content as plain values. A key with no value counts as absent. */
