@@ -14,7 +14,7 @@ type Awaitable<Value> = Value | Promise<Value>;
 
 /** What a plugin is given. Whelk's own features and doors get the same. */
 export interface Whelk extends Core {
-  turns: Pick<Pipeline, 'submit' | 'run' | 'wait' | 'watch' | 'cancel' | 'cancelThread' | 'active'>;
+  turns: Pick<Pipeline, 'submit' | 'run' | 'wait' | 'watch' | 'cancel' | 'cancelThread' | 'active' | 'eventsSoFar'>;
   threads: Threads;
   sandbox: Sandbox;
   mounts: Mounts;

@@ -1,6 +1,7 @@
-import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf, WhelkError } from './errors.ts';
+import { replaceFile } from './replace-file.ts';
 import { newToken } from './text.ts';
 
 /** How commands reach the process that holds the data directory. The token lasts for that process alone. */
@@ -14,8 +15,7 @@ const addressFile = (dataDir: string): string => join(dataDir, 'server.json');
 
 function writePrivately(path: string, text: string): void {
   try {
-    writeFileSync(`${path}.tmp`, text, { mode: 0o600 });
-    renameSync(`${path}.tmp`, path);
+    replaceFile(path, text, 0o600);
   } catch (error) {
     throw new WhelkError('failed', `Cannot write ${path}: ${messageOf(error)}`);
   }

@@ -1,16 +1,8 @@
-import {
-  existsSync,
-  realpathSync,
-  renameSync,
-  type Stats,
-  statSync,
-  unwatchFile,
-  watchFile,
-  writeFileSync,
-} from 'node:fs';
+import { existsSync, type Stats, unwatchFile, watchFile } from 'node:fs';
 import { dirname } from 'node:path';
 import { isScalar } from 'yaml';
-import { resolveFrom } from '../paths.ts';
+import { realPath, resolveFrom } from '../paths.ts';
+import { replaceFile } from '../replace-file.ts';
 import { type Config, configSchema } from './schema.ts';
 import { type Environment, envPath, expand, readIfPresent, readSource } from './source.ts';
 
@@ -64,9 +56,7 @@ export class LiveConfig {
     }
     const text = document.toString({ lineWidth: 0, flowCollectionPadding: false });
     const parsed = this.parse(text);
-    const target = existsSync(this.file) ? realpathSync(this.file) : this.file;
-    writeFileSync(`${target}.tmp`, text, { mode: statSync(target, { throwIfNoEntry: false })?.mode });
-    renameSync(`${target}.tmp`, target);
+    replaceFile(realPath(this.dir, this.file), text);
     if (edits.some(([path]) => path[0] === 'agent_runtime')) this.runtimeOverride = undefined;
     this.apply(parsed);
   }

@@ -1,3 +1,5 @@
+import { addAbortListener } from 'node:events';
+
 /** Something changed. Small, and JSON: it goes to `/api/events` and to other nodes. */
 export interface BusEvent {
   /** `<area>.<what>`, such as `turn.changed`. */
@@ -8,6 +10,9 @@ export interface BusEvent {
 }
 
 export type BusListener = (event: BusEvent, fromThisNode: boolean) => void;
+
+/** A notice from another node can be lost, and a node can die, so a waiter also looks this often. */
+export const RECHECK_MS = 5000;
 
 export class Bus {
   private readonly listeners = new Map<string, Set<BusListener>>();
@@ -30,6 +35,25 @@ export class Bus {
           this.onError(error);
         }
       }
+    }
+  }
+
+  /** Yields whenever the store is worth a look: at once, after each matching event, and now and then. */
+  async *chances(
+    type: string,
+    matches: (data: BusEvent['data']) => boolean,
+    signal: AbortSignal,
+  ): AsyncGenerator<void> {
+    let changed = Promise.withResolvers<void>();
+    const wake = (): void => changed.resolve();
+    using _events = { [Symbol.dispose]: this.on(type, ({ data }) => matches(data) && wake()) };
+    using _abort = addAbortListener(signal, wake);
+    using _recheck = setInterval(wake, RECHECK_MS);
+    while (true) {
+      changed = Promise.withResolvers();
+      yield;
+      if (signal.aborted) return;
+      await changed.promise;
     }
   }
 

@@ -67,13 +67,3 @@ export async function followChild(
   }
   throw signal?.reason;
 }
-
-/** Runs the works that share a key one after another, so that counting and then starting is one step. */
-export function oneAtATime(): <Result>(key: string, work: () => Promise<Result>) => Promise<Result> {
-  const last = new Map<string, Promise<unknown>>();
-  return (key, work) => {
-    const result = (last.get(key) ?? Promise.resolve()).then(work, work);
-    last.set(key, result);
-    return result.finally(() => last.get(key) === result && last.delete(key));
-  };
-}

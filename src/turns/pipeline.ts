@@ -1,3 +1,4 @@
+import { addAbortListener } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, WhelkError } from '../errors.ts';
 import { admit, checkBrains } from './admission.ts';
@@ -5,6 +6,7 @@ import { announceEvents, announceTurn } from './announce.ts';
 import { TurnFailure } from './brain.ts';
 import { conduct } from './conduct.ts';
 import type { Core } from './core.ts';
+import type { TurnEvent } from './events.ts';
 import type { ActiveTurn } from './hooks.ts';
 import { settleTurn } from './journal-writes.ts';
 import { type Claim, claimNext, type Enqueued, enqueue, hasOpenTurns, lockThread } from './queue.ts';
@@ -51,14 +53,8 @@ export class Pipeline {
   async run(request: TurnRequest, signal?: AbortSignal): Promise<Turn> {
     signal?.throwIfAborted();
     const { id } = await this.submit(request);
-    const cancel = (): void => this.track(this.cancel(id));
-    if (signal?.aborted) cancel();
-    signal?.addEventListener('abort', cancel);
-    try {
-      return await this.wait(id);
-    } finally {
-      signal?.removeEventListener('abort', cancel);
-    }
+    using _listener = signal && addAbortListener(signal, () => this.track(this.cancel(id)));
+    return await this.wait(id);
   }
 
   async wait(id: string): Promise<Turn> {
@@ -70,6 +66,12 @@ export class Pipeline {
 
   watch(id: string, signal?: AbortSignal): AsyncGenerator<TurnUpdate> {
     return watchTurn(this.core, (each) => this.running.get(each), id, signal);
+  }
+
+  /** Unlike the journal, this includes the events that are not stored yet. */
+  async eventsSoFar(id: string): Promise<TurnEvent[]> {
+    for await (const { events } of this.watch(id)) return events;
+    return [];
   }
 
   /** The turns that this node is running. */

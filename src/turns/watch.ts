@@ -1,3 +1,4 @@
+import { RECHECK_MS } from './bus.ts';
 import type { Core } from './core.ts';
 import type { TurnEvent } from './events.ts';
 import type { RunningTurn } from './running-turn.ts';
@@ -8,9 +9,6 @@ export interface TurnUpdate {
   turn: Turn;
   events: TurnEvent[];
 }
-
-/** A notice from another node can be lost, so a stored turn is also looked at this often. */
-const RECHECK_MS = 5000;
 
 /**
  * Everything that has happened in a turn, then what happens next, with no gap and no repeat. The first update comes

@@ -25,7 +25,9 @@ test('losing Postgres gives retryable errors and bad health, and the nodes recov
     code: 'unavailable',
     message: expect.stringMatching(/database cannot be reached.*Try again/),
   });
-  await expect((await a2aClient(nodes[1], { binding: 'rest' })).send('refused')).rejects.toThrow('Try again');
+  const client = await a2aClient(nodes[1], { binding: 'rest' });
+  await expect(client.send('refused')).rejects.toThrow('Try again');
+  await expect(client.get(queued.id)).rejects.toThrow('Try again');
 
   await postgres.start();
   await expect.poll(health).toEqual([200, 200]);

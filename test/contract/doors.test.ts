@@ -171,6 +171,10 @@ describe('whelk acp', async () => {
     await prompt('wonder');
     expect(said()).toContain('Which shore?');
     expect([await prompt('north'), said()]).toEqual(['end_turn', 'north']);
+    await prompt('wonder');
+    const [question] = (await whelk.call('approvals_list')).approvals;
+    await whelk.call('approvals_answer', { id: question.id, answer: 'south' });
+    expect([await prompt('something else'), said()]).toEqual(['end_turn', 'You said: something else']);
 
     const hanging = prompt('hang');
     await expect.poll(() => said()).toBe('so far');

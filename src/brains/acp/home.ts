@@ -1,7 +1,7 @@
-import { randomUUID } from 'node:crypto';
-import { existsSync, mkdirSync, realpathSync, renameSync, writeFileSync } from 'node:fs';
+import { mkdirSync, realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { realPath } from '../../paths.ts';
+import { replaceFile } from '../../replace-file.ts';
 import type { Access } from '../../turns/brain.ts';
 
 /** One caller's state for one agent. Each kind of access has its own, so that none can plant settings for another. */
@@ -14,11 +14,7 @@ export function agentHome(dataDir: string, owner: string, agent: string, access:
 /** Whether a path leads where it says. An agent can plant links in its home, to files that only Whelk can reach. */
 export const isDirect = (path: string): boolean => realPath('/', path) === path;
 
-/** Replaces a file in one step, so that no reader sees half of it. */
-export function replaceFile(path: string, content: string | Buffer): void {
+export function replaceHomeFile(path: string, content: string | Buffer): void {
   if (!isDirect(dirname(path))) throw new Error(`${dirname(path)} is a link. Remove it.`);
-  if (!existsSync(dirname(path))) mkdirSync(dirname(path), { recursive: true });
-  const draft = `${path}.${randomUUID()}`;
-  writeFileSync(draft, content, { mode: 0o600, flag: 'wx' });
-  renameSync(draft, path);
+  replaceFile(path, content, 0o600);
 }

@@ -6,7 +6,7 @@ import type { McpServerConfig } from '../../config/sections/tools.ts';
 import { messageOf } from '../../errors.ts';
 import { digest, readText } from '../../text.ts';
 import { TurnFailure } from '../../turns/brain.ts';
-import { replaceFile } from './home.ts';
+import { replaceHomeFile } from './home.ts';
 import type { Purpose, Settings, SettingsFile } from './preset.ts';
 
 const isMap = (value: unknown): value is Settings => typeof value === 'object' && !!value && !Array.isArray(value);
@@ -50,7 +50,10 @@ export function writeSettings(
   const pieces = originals.flatMap((original) => carried.map((key) => pick(original, key.split('.'))));
   const taken = pieces.reduce(merge, {});
   const settings = merge(taken, enforced?.(purpose, taken) ?? {});
-  replaceFile(join(home, path), path.endsWith('.toml') ? toml.stringify(settings) : JSON.stringify(settings, null, 2));
+  replaceHomeFile(
+    join(home, path),
+    path.endsWith('.toml') ? toml.stringify(settings) : JSON.stringify(settings, null, 2),
+  );
 }
 
 /** Returns the path of a file that lists these servers. Their variables may be secret, so no command line has them. */
@@ -61,6 +64,6 @@ export function writeServers(home: string, servers: [name: string, server: McpSe
   ]);
   const text = JSON.stringify({ mcpServers: Object.fromEntries(entries) });
   const file = join(home, `mcp-${digest(text).slice(0, 12)}.json`);
-  replaceFile(file, text);
+  replaceHomeFile(file, text);
   return file;
 }

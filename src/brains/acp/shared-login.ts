@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, realpathSync, rmSync, statSync, unwatchFile, watchFile } from 'node:fs';
 import { join } from 'node:path';
 import { digest } from '../../text.ts';
-import { isDirect, replaceFile } from './home.ts';
+import { isDirect, replaceHomeFile } from './home.ts';
 
 const POLL_MS = 500;
 const LARGEST_LOGIN_BYTES = 2 ** 20;
@@ -34,10 +34,10 @@ function reconcile(original: string, copy: string, baseFile: string): void {
   const ours = readCopy(copy);
   const wasRefreshed = ours && !ours.equals(theirs) && versionOf(theirs) === base;
   if (wasRefreshed && !isWhole(ours, theirs)) return;
-  if (wasRefreshed) replaceFile(realpathSync(original), ours);
-  else if (!ours?.equals(theirs)) replaceFile(copy, theirs);
+  if (wasRefreshed) replaceHomeFile(realpathSync(original), ours);
+  else if (!ours?.equals(theirs)) replaceHomeFile(copy, theirs);
   const version = versionOf(wasRefreshed ? ours : theirs);
-  if (version !== base) replaceFile(baseFile, version);
+  if (version !== base) replaceHomeFile(baseFile, version);
 }
 
 /**

@@ -28,16 +28,11 @@ export class FileLinker {
 }
 
 export function addFileRoute(http: FastifyInstance, { journal, turns }: Whelk): void {
-  async function eventsOf(id: string): Promise<TurnEvent[]> {
-    for await (const { events } of turns.watch(id)) return events;
-    return [];
-  }
-
   http.get<{ Params: { id: string; side: Side; place: string } }>(
     '/a2a/files/:id/:side(^input$|^output$)/:place',
     async ({ caller, params: { id, side, place } }, reply) => {
       const turn = await journal.turn(id, caller.name);
-      const items: (Part | TurnEvent)[] = side === 'input' ? turn.parts : await eventsOf(id);
+      const items: (Part | TurnEvent)[] = side === 'input' ? turn.parts : await turns.eventsSoFar(id);
       const file = items.filter((item) => item.type === 'file')[Number(place) - 1] ?? notFound('file', place);
       // The type and the bytes are a brain's or a caller's: no browser may run them as this server's page.
       return reply

@@ -22,7 +22,7 @@ const steering = z.object({
 /** Another caller's task does not exist. */
 export function ownTurn({ whelk, caller }: Call, id: string): Promise<Turn> {
   return whelk.journal.turn(id, caller.name).catch((error) => {
-    if (error instanceof WhelkError) notFound('task', id);
+    if (error instanceof WhelkError && error.code === 'not_found') notFound('task', id);
     throw error;
   });
 }

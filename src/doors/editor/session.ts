@@ -54,8 +54,13 @@ export class EditorSession {
 
   async prompt(blocks: ContentBlock[]): Promise<StopReason> {
     const message = toMessage(blocks);
-    if (this.question) await this.answer(this.question, message.text);
-    else if (this.running) throw RequestError.invalidRequest(undefined, 'This session is still answering.');
+    // A question that has closed meanwhile takes no answer, so the message starts a turn of its own.
+    if (this.question && !(await this.answer(this.question, message.text))) {
+      await (await this.running)?.updates.return(undefined);
+      this.running = undefined;
+    }
+    if (this.running && !this.question)
+      throw RequestError.invalidRequest(undefined, 'This session is still answering.');
     this.question = undefined;
     try {
       this.running ??= this.submit(message);
@@ -116,12 +121,14 @@ export class EditorSession {
     await (outcome.outcome === 'selected' ? this.answer(approval, outcome.optionId) : this.cancel());
   }
 
-  private async answer({ id }: Approval, answer: string): Promise<void> {
+  /** False if it has expired, or was answered in the console. */
+  private async answer({ id }: Approval, answer: string): Promise<boolean> {
     try {
       await this.server.call('approvals_answer', { id, answer });
+      return true;
     } catch (error) {
-      // It expired, or was answered in the console; the turn shows what came of that.
-      if (!(error instanceof WhelkError && error.code === 'conflict')) throw error;
+      if (error instanceof WhelkError && error.code === 'conflict') return false;
+      throw error;
     }
   }
 }

@@ -1,3 +1,4 @@
+import { addAbortListener } from 'node:events';
 import type { FastifyError, FastifyReply, FastifyRequest } from 'fastify';
 import { WhelkError } from '../../errors.ts';
 import { HTTP_STATUS, publicError } from '../../http/server.ts';
@@ -78,8 +79,7 @@ async function complete(
   const gone = clientGone(reply);
   const cancel = (): void =>
     void whelk.turns.cancel(accepted.id).catch((error) => whelk.log.error(error, 'A cancel failed'));
-  if (gone.aborted) cancel();
-  gone.addEventListener('abort', cancel);
+  addAbortListener(gone, cancel);
   if (completion.stream) return sendSse(reply, chunksOf(whelk, accepted, completion), gone);
 
   const turn = await whelk.turns.wait(accepted.id);

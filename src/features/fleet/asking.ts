@@ -7,7 +7,6 @@ import { OPERATOR } from '../../turns/callers.ts';
 import { type ContextItem, toolCalls } from '../../turns/events.ts';
 import type { ContextRequest } from '../../turns/hooks.ts';
 import { evidenceOf, type Turn, type TurnRequest } from '../../turns/turn.ts';
-import { lacksFileTools, listBrains, NO_FILE_TOOLS } from './agents.ts';
 import type { Assignment } from './assignment.ts';
 import { Pause } from './execution.ts';
 import type { RunOptions } from './types.ts';
@@ -114,13 +113,6 @@ export async function ask(assignment: Assignment, question: Question): Promise<R
     return { answer, problem, code: 'timeout' };
   }
 
-  if (
-    !error &&
-    calls === 0 &&
-    assignment.workplace &&
-    lacksFileTools((await listBrains(whelk)).find((brain) => brain.runtime === runtime))
-  )
-    return { answer, problem: `${runtime} ${NO_FILE_TOOLS}`, code: 'unusable' };
   return { answer, problem: error?.message ?? null, code: error?.code };
 }
 

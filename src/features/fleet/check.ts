@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { BrainInfo } from '../../brains/management/api.ts';
 import { messageOf } from '../../errors.ts';
 import type { Whelk } from '../../plugin.ts';
-import { checkAgent, lacksFileTools, listBrains, NO_FILE_TOOLS } from './agents.ts';
+import { checkAgent, listBrains } from './agents.ts';
 import { Git } from './git.ts';
 import { inspect } from './repository.ts';
 import type { Project, ProjectHealth } from './types.ts';
@@ -33,10 +33,8 @@ async function checkCheckout(path: string, health: ProjectHealth): Promise<void>
 async function checkBrain(whelk: Whelk, brains: BrainInfo[], health: ProjectHealth): Promise<void> {
   checkAgent(whelk, health.agent);
   const brain = brains.find(({ runtime }) => runtime === health.agent);
-  const hasServers = Object.keys(whelk.config.current.mcp_servers).length > 0;
   if (brain?.problem) health.problems.push(`${health.agent}: ${brain.problem}`);
   else if (brain?.found === false) health.warnings.push(`${health.agent} is not installed, so npx will download it.`);
-  if (lacksFileTools(brain) && !hasServers) health.problems.push(`${health.agent} ${NO_FILE_TOOLS}`);
 }
 
 export async function checkProjects(whelk: Whelk, projects: Project[]): Promise<ProjectHealth[]> {

@@ -7,9 +7,6 @@ import { runLoop } from './loop.ts';
 import type { Records, StoredRun } from './records.ts';
 import type { Job, RunRecord } from './types.ts';
 
-/** A notice from another node can be lost, and a node can die, so a waiter also looks this often. */
-const RECHECK_MS = 5000;
-
 const recordOf = ({ node: _node, onServer: _onServer, ...run }: StoredRun): RunRecord => run;
 
 /** Starts, resumes and stops runs. One node holds a run at a time; any node can wait for it or stop it. */
@@ -51,25 +48,12 @@ export class Runner {
   /** Resolves once the run is no longer running. `meanwhile` is called each time it is found to be. */
   async wait(id: string, given: AbortSignal, meanwhile?: () => void): Promise<StoredRun> {
     const signal = AbortSignal.any([given, this.whelk.stopping]);
-    let changed = Promise.withResolvers<void>();
-    const wake = (): void => changed.resolve();
-    const stopListening = this.whelk.bus.on('fleet.changed', ({ data }) => data.id === id && !data.job && wake());
-    const recheck = setInterval(wake, RECHECK_MS);
-    signal.addEventListener('abort', wake);
-    try {
-      while (!signal.aborted) {
-        changed = Promise.withResolvers();
-        const run = await this.records.run(id);
-        if (run.status !== 'running') return run;
-        meanwhile?.();
-        await changed.promise;
-      }
-      throw new WhelkError('unavailable', `Whelk stopped waiting for run ${id}, which has not finished.`);
-    } finally {
-      stopListening();
-      clearInterval(recheck);
-      signal.removeEventListener('abort', wake);
+    for await (const _ of this.whelk.bus.chances('fleet.changed', (data) => data.id === id && !data.job, signal)) {
+      const run = await this.records.run(id);
+      if (run.status !== 'running') return run;
+      meanwhile?.();
     }
+    throw new WhelkError('unavailable', `Whelk stopped waiting for run ${id}, which has not finished.`);
   }
 
   /** Resolves once this node's runs have noticed the shutdown. */

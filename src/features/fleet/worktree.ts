@@ -1,19 +1,14 @@
 import { constants, existsSync } from 'node:fs';
 import { cp, rm, writeFile } from 'node:fs/promises';
 import { basename, join, matchesGlob, resolve } from 'node:path';
+import { oneAtATime } from '../../one-at-a-time.ts';
 import { isInside } from '../../paths.ts';
 import { Git } from './git.ts';
 import { sharedGit, WRITE_TREE } from './repository.ts';
 import type { Repository } from './types.ts';
 
-const queues = new Map<string, Promise<unknown>>();
-
 /** Git fails on a sibling worktree that is half made or half removed, so those of one repository take turns. */
-function inTurn(commonDir: string, work: () => Promise<void>): Promise<void> {
-  const done = (queues.get(commonDir) ?? Promise.resolve()).then(work, work);
-  queues.set(commonDir, done);
-  return done.finally(() => queues.get(commonDir) === done && queues.delete(commonDir));
-}
+const inTurn = oneAtATime();
 
 const removeAll = (path: string): Promise<void> => rm(path, { recursive: true, force: true, maxRetries: 3 });
 

@@ -1,7 +1,6 @@
 import { WhelkError } from '../../errors.ts';
 import type { Whelk } from '../../plugin.ts';
 import { clip } from '../../text.ts';
-import type { TurnEvent } from '../../turns/events.ts';
 import type { ActiveTurn } from '../../turns/hooks.ts';
 import { describeActions, frame } from '../../turns/prompt.ts';
 import { labelsOf } from '../../turns/turn.ts';
@@ -21,12 +20,6 @@ interface Question {
   timeoutMs: number;
 }
 
-/** From a watch, because the store may not have the last of them yet. */
-async function eventsSoFar({ turns }: Whelk, turnId: string): Promise<TurnEvent[]> {
-  for await (const { events } of turns.watch(turnId)) return events;
-  return [];
-}
-
 /** Asks a model that has seen nothing of the thread, and has no tools. */
 export async function judge(
   whelk: Whelk,
@@ -34,7 +27,7 @@ export async function judge(
   active: ActiveTurn,
 ): Promise<Verdict> {
   const { turn, thread, signal } = active;
-  const events = await eventsSoFar(whelk, turn.id);
+  const events = await whelk.turns.eventsSoFar(turn.id);
   const text = [
     frame('goal', condition),
     frame('tool_calls', describeActions(events).join('\n') || 'None.'),

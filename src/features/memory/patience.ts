@@ -10,7 +10,7 @@ export async function within<Result>(ms: number, work: Promise<Result>): Promise
 }
 
 /** Runs `work` one at a time. Calls that arrive during a run share the next one, which so sees all that they did. */
-export function oneAtATime(work: () => Promise<void>): () => Promise<void> {
+export function coalesced(work: () => Promise<void>): () => Promise<void> {
   let current: Promise<unknown> = Promise.resolve();
   let next: Promise<void> | undefined;
   return () => {

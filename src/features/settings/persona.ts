@@ -1,9 +1,8 @@
-import { mkdirSync, renameSync, statSync, writeFileSync } from 'node:fs';
-import { dirname } from 'node:path';
 import * as z from 'zod';
 import { WhelkError } from '../../errors.ts';
 import { realPath } from '../../paths.ts';
 import type { Whelk } from '../../plugin.ts';
+import { replaceFile } from '../../replace-file.ts';
 import { digest } from '../../text.ts';
 import { OPERATOR } from '../../turns/callers.ts';
 import { operation } from '../../turns/operations.ts';
@@ -15,13 +14,6 @@ export interface Persona {
   text: string;
   path: string;
   version: string;
-}
-
-/** A turn may read the file at any moment, and must never find it half written. */
-function replaceFile(path: string, text: string): void {
-  mkdirSync(dirname(path), { recursive: true });
-  writeFileSync(`${path}.tmp`, text, { mode: statSync(path, { throwIfNoEntry: false })?.mode });
-  renameSync(`${path}.tmp`, path);
 }
 
 export function personaOperations({ config, bus }: Whelk) {

@@ -1,11 +1,13 @@
+import { addAbortListener } from 'node:events';
 import { WhelkError } from '../../errors.ts';
+import { oneAtATime } from '../../one-at-a-time.ts';
 import type { Whelk } from '../../plugin.ts';
 import { roleNamed } from '../../soul/subagents.ts';
 import { clip } from '../../text.ts';
 import type { Ticket } from '../../tickets/ticket.ts';
 import type { Outcome } from '../../tickets/tickets.ts';
 import { TurnFailure } from '../../turns/brain.ts';
-import { childSettings, followChild, inRole, oneAtATime, rollUpCost } from '../../turns/children.ts';
+import { childSettings, followChild, inRole, rollUpCost } from '../../turns/children.ts';
 import type { ActiveTurn } from '../../turns/hooks.ts';
 import type { CallContext } from '../../turns/operations.ts';
 import { type Evidence, evidenceOf, type Turn } from '../../turns/turn.ts';
@@ -39,12 +41,8 @@ export class Tasks {
   async run(task: Task, context: CallContext): Promise<TaskResult> {
     const { signal, active } = context;
     const { id } = await this.start(task, context);
-    const cancel = (): void => this.cancel(id);
-    if (signal.aborted) cancel();
-    signal.addEventListener('abort', cancel);
-    const { result, error, costUsd } = await this.outcomeOf(id, active).finally(() =>
-      signal.removeEventListener('abort', cancel),
-    );
+    using _listener = addAbortListener(signal, () => this.cancel(id));
+    const { result, error, costUsd } = await this.outcomeOf(id, active);
     rollUpCost(active, costUsd);
     if (result) return result;
     throw new WhelkError('failed', (error as Error).message);

@@ -1,7 +1,6 @@
-import { realpathSync, statSync } from 'node:fs';
 import * as z from 'zod';
 import { WhelkError } from '../../errors.ts';
-import { resolveFrom } from '../../paths.ts';
+import { existingDirectory } from '../../paths.ts';
 import type { Whelk } from '../../plugin.ts';
 import { OPERATOR } from '../../turns/callers.ts';
 import type { Part, TurnEvent } from '../../turns/events.ts';
@@ -22,16 +21,9 @@ const sendInput = z.strictObject({
   wait: z.boolean().default(true).describe('Return the finished turn, rather than the accepted one'),
 });
 
-function chosenDirectory(whelk: Whelk, written: string): string {
-  const path = resolveFrom(whelk.config.dir, written);
-  if (!statSync(path, { throwIfNoEntry: false })?.isDirectory())
-    throw new WhelkError('invalid', `${path} is not a directory.`);
-  return realpathSync(path);
-}
-
 async function toRequest(whelk: Whelk, input: z.output<typeof sendInput>): Promise<TurnRequest> {
   const { text, files, thread, runtime, incognito, source } = input;
-  const path = input.cwd === undefined ? undefined : chosenDirectory(whelk, input.cwd);
+  const path = input.cwd === undefined ? undefined : existingDirectory(whelk.config.dir, input.cwd);
   const existing = thread && (path || incognito) ? await whelk.journal.threadByKey(OPERATOR, thread) : undefined;
   if (existing && path && existing.workspace !== path) {
     throw new WhelkError(

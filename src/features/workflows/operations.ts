@@ -1,3 +1,4 @@
+import { addAbortListener } from 'node:events';
 import * as z from 'zod';
 import { WhelkError } from '../../errors.ts';
 import { existingDirectory } from '../../paths.ts';
@@ -52,10 +53,8 @@ export function workflowOperations(whelk: Whelk, library: Library, runs: Runs) {
   async function runAndWait(launch: Launch, context: CallContext): Promise<RunResult> {
     const { signal, active } = context;
     const id = await runs.start({ ...launch, parent: active }, context);
-    const cancel = cancelerOf(id);
-    if (signal.aborted) cancel();
-    signal.addEventListener('abort', cancel);
-    const run = await runs.wait(id).finally(() => signal.removeEventListener('abort', cancel));
+    using _listener = addAbortListener(signal, cancelerOf(id));
+    const run = await runs.wait(id);
     rollUpCost(active, run.evidence.token_cost);
     return context.via === 'api' ? run : resultOf(run);
   }

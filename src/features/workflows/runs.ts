@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { notFound, WhelkError } from '../../errors.ts';
+import { oneAtATime } from '../../one-at-a-time.ts';
 import type { Whelk } from '../../plugin.ts';
 import { newId } from '../../store/ids.ts';
 import { type Store, withTables } from '../../store/store.ts';
-import { oneAtATime } from '../../turns/children.ts';
 import type { ActiveTurn } from '../../turns/hooks.ts';
 import type { CallContext } from '../../turns/operations.ts';
 import { Driver, NotOurs } from './driver.ts';
@@ -12,8 +12,6 @@ import { type RunSummary, toRun, type WorkflowRun } from './run.ts';
 import type { RunRow, StepRow, WorkflowTables } from './tables.ts';
 
 export const TICKET_KIND = 'workflow';
-/** A notice from another node can be lost, so a waiter also looks this often. */
-const RECHECK_MS = 5000;
 const RETRY_MS = 2000;
 
 export interface Launch {
@@ -105,31 +103,15 @@ export class Runs {
   /** Resolves with the finished run. The signal, or a shutdown, ends the wait and not the run. */
   async wait(id: string, signal?: AbortSignal): Promise<WorkflowRun> {
     const { bus, stopping } = this.whelk;
-    let changed = Promise.withResolvers<void>();
-    const wake = (): void => changed.resolve();
-    const stopListening = bus.on('workflow.changed', ({ data }) => data.id === id && wake());
-    const recheck = setInterval(wake, RECHECK_MS);
-    for (const each of [signal, stopping]) each?.addEventListener('abort', wake);
-    try {
-      while (true) {
-        changed = Promise.withResolvers();
-        const query = this.store.db
-          .selectFrom('workflow_runs')
-          .select(['id', 'node', 'finished_at'])
-          .where('id', '=', id);
-        const row = (await query.executeTakeFirst()) ?? notFound('workflow run', id);
-        if (row.finished_at !== null) return await this.get(id);
-        if (stopping.aborted)
-          throw new WhelkError('unavailable', `Whelk is shutting down. The run ${id} goes on when it is back.`);
-        signal?.throwIfAborted();
-        await this.takeIfOrphan(row);
-        await changed.promise;
-      }
-    } finally {
-      stopListening();
-      clearInterval(recheck);
-      for (const each of [signal, stopping]) each?.removeEventListener('abort', wake);
+    const over = signal ? AbortSignal.any([signal, stopping]) : stopping;
+    const query = this.store.db.selectFrom('workflow_runs').select(['id', 'node', 'finished_at']).where('id', '=', id);
+    for await (const _ of bus.chances('workflow.changed', (data) => data.id === id, over)) {
+      const row = (await query.executeTakeFirst()) ?? notFound('workflow run', id);
+      if (row.finished_at !== null) return this.get(id);
+      if (!over.aborted) await this.takeIfOrphan(row);
     }
+    if (!stopping.aborted) throw over.reason;
+    throw new WhelkError('unavailable', `Whelk is shutting down. The run ${id} goes on when it is back.`);
   }
 
   /** Asks the run to stop. A finished run stays as it is. */

@@ -1,3 +1,4 @@
+import { addAbortListener } from 'node:events';
 import type { Whelk } from '../../plugin.ts';
 import { clip } from '../../text.ts';
 import { followChild, inRole } from '../../turns/children.ts';
@@ -70,14 +71,9 @@ export async function runStep(job: StepJob): Promise<StepState> {
   });
   const cancel = (): void =>
     void whelk.turns.cancel(id).catch((error) => whelk.log.error(error, 'A step could not be cancelled'));
-  if (signal.aborted) cancel();
-  signal.addEventListener('abort', cancel);
-  try {
-    await save({ status: 'running', turn_id: id, thread_id: threadId });
-    return stateAfter(job, await followToEnd(whelk, id, parent));
-  } finally {
-    signal.removeEventListener('abort', cancel);
-  }
+  using _listener = addAbortListener(signal, cancel);
+  await save({ status: 'running', turn_id: id, thread_id: threadId });
+  return stateAfter(job, await followToEnd(whelk, id, parent));
 }
 
 /** An interrupted turn may go on after a restart or on another node, so only the store can say that it has ended. */

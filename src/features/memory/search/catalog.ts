@@ -1,7 +1,7 @@
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import { searchText } from '../fact.ts';
 import type { FactStore } from '../fact-store.ts';
-import { oneAtATime } from '../patience.ts';
+import { coalesced } from '../patience.ts';
 import type { MemoryDb } from '../tables.ts';
 import { type Entry, Shelf } from './shelf.ts';
 import { termsOf } from './terms.ts';
@@ -33,7 +33,7 @@ export class Catalog {
   onVectorChange: (id: string) => void = () => {};
   private readonly shelves = new Map<string, Shelf>();
   private readonly facts: FactStore;
-  private readonly follow = oneAtATime(() => this.readChanges());
+  private readonly follow = coalesced(() => this.readChanges());
   private version = 0;
   private stamp = UNREAD;
 

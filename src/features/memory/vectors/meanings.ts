@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { messageOf } from '../../../errors.ts';
 import type { Whelk } from '../../../plugin.ts';
 import type { FactStore } from '../fact-store.ts';
-import { oneAtATime, within } from '../patience.ts';
+import { coalesced, within } from '../patience.ts';
 import type { Catalog } from '../search/catalog.ts';
 import type { VectorHit } from '../search/ranking.ts';
 import { countUnembedded, embedBatch } from './backfill.ts';
@@ -33,7 +33,7 @@ export class Meanings {
   private readonly local: Embedder;
   private readonly queries = new Map<string, Promise<Float32Array | null>>();
   private readonly awaited = new Map<string, () => void>();
-  private readonly drain = oneAtATime(() => this.embedAll());
+  private readonly drain = coalesced(() => this.embedAll());
   private embedder: Embedder | undefined;
   private index: VectorIndex | undefined;
   private problem: string | undefined;

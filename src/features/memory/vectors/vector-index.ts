@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { Logger } from 'pino';
 import { digest } from '../../../text.ts';
 import type { FactStore } from '../fact-store.ts';
-import { oneAtATime } from '../patience.ts';
+import { coalesced } from '../patience.ts';
 import type { Catalog } from '../search/catalog.ts';
 import type { VectorHit } from '../search/ranking.ts';
 import type { Entry, Shelf } from '../search/shelf.ts';
@@ -33,7 +33,7 @@ export class VectorIndex {
   readonly embedder: string;
   readonly dimensions: number;
   /** Writes what has changed. */
-  readonly flush = oneAtATime(() => this.writeOrRebuild());
+  readonly flush = coalesced(() => this.writeOrRebuild());
   private readonly parts: IndexParts;
   private readonly name: string;
   private table: VectorTable | undefined;
