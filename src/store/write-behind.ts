@@ -28,12 +28,12 @@ export class WriteBehind<Row> {
     this.writing = writing;
   }
 
-  add(key: string, row: Row): void {
+  add(key: string, row: Row, delayMs: number = this.writing.delayMs): void {
     const earlier = this.pending.get(key);
     if (earlier !== undefined) this.pending.set(key, this.writing.merge(earlier, row));
     else if (this.pending.size < MOST_PENDING) this.pending.set(key, row);
-    if (this.writing.delayMs === 0 && !this.isFailing) this.flush();
-    else this.timer ??= setTimeout(() => this.flush(), this.isFailing ? RETRY_MS : this.writing.delayMs).unref();
+    if (delayMs === 0 && !this.isFailing) this.flush();
+    else this.timer ??= setTimeout(() => this.flush(), this.isFailing ? RETRY_MS : delayMs).unref();
   }
 
   /** Resolves once all that was added so far has been written, or has failed to be. */

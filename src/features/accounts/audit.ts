@@ -30,6 +30,9 @@ const toEntry = ({ owner, thread_id, turn_id, ...row }: AuditRow): AuditEntry =>
   turnId: turn_id,
 });
 
+/** The end of a call waits this long for another commit to join. */
+const END_MS = 50;
+
 /** Who did what. An entry is made when a call starts, so one that a crash cut off stays on record as `running`. */
 export class AuditTrail {
   private readonly whelk: Whelk;
@@ -79,7 +82,7 @@ export class AuditTrail {
     const row = this.save({ ...this.beginCall(name, context), input: this.inputOf([name], input, context.thread) });
     try {
       const result = await next();
-      this.save({ ...row, status: 'completed' });
+      this.save({ ...row, status: 'completed' }, END_MS);
       return result;
     } catch (error) {
       this.save({ ...row, status: 'failed', outcome: this.short(messageOf(error)) });
@@ -161,8 +164,8 @@ export class AuditTrail {
     return clip(this.whelk.secrets.redact(text), most);
   }
 
-  private save(row: AuditRow): AuditRow {
-    this.behind.add(row.id, row);
+  private save(row: AuditRow, delayMs?: number): AuditRow {
+    this.behind.add(row.id, row, delayMs);
     return row;
   }
 }

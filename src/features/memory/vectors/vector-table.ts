@@ -8,6 +8,7 @@ const INDEX_FROM_ROWS = 4000;
 const ROWS_PER_PARTITION = 500;
 /** Each write leaves a fragment or a deletion file, and each of those slows every search. */
 const WRITES_BEFORE_COMPACTING = 8;
+const MOST_PASSES = 5;
 
 export interface VectorRow {
   id: string;
@@ -106,10 +107,11 @@ export class VectorTable {
       await this.table.createIndex('vector', { config, name: `vectors_${size}` });
       await this.table.createIndex('shelf', { config: Index.bitmap() });
     }
-    if ((await this.table.listVersions()).length <= (busy ? WRITES_BEFORE_COMPACTING : 1)) return;
-    // The second pass drops the versions that the first one made on its way.
-    for (let pass = 0; pass < 2; pass++)
+    // A pass can only drop the versions from before it, and may make new ones, each with a copy of the data.
+    for (let pass = 0; pass < MOST_PASSES; pass++) {
+      if ((await this.table.listVersions()).length <= (busy ? WRITES_BEFORE_COMPACTING : 1)) return;
       await this.table.optimize({ cleanupOlderThan: new Date(), deleteUnverified: true });
+    }
   }
 
   close(): void {
