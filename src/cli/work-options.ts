@@ -60,3 +60,7 @@ export function placeInput({ thread, brain, cwd, dailyUsd, dailyTokens, dailyTur
 
 /** Whether this command is its own short-lived server, so that nothing goes on after it. */
 export const isAlone = (client: Client): boolean => client.address.pid === process.pid;
+
+export function checkMayDetach(client: Client): void {
+  if (isAlone(client)) throw new WhelkError('invalid', '--detach needs a server. Start one with: whelk serve');
+}

@@ -1,11 +1,10 @@
 import type { Command } from 'commander';
-import { WhelkError } from '../../errors.ts';
 import type { Goal, GoalDetail } from '../../features/goals/types.ts';
 import { clip } from '../../text.ts';
 import { withClient } from '../connect.ts';
 import { aside } from '../converse.ts';
 import { callAndPrint, counted, print, table, wantsJson } from '../output.ts';
-import { goalInput, isAlone, placeInput, type WorkOptions, withWorkOptions } from '../work-options.ts';
+import { checkMayDetach, goalInput, placeInput, type WorkOptions, withWorkOptions } from '../work-options.ts';
 import { attend } from './send.ts';
 
 const DETACH = ['--detach', 'leave it to the server, and print its id'] as const;
@@ -35,8 +34,7 @@ function describeOne({ condition, status, reason, threadKey, plan, iterations }:
 
 function work(command: Command, operation: string, input: object, detach: boolean | undefined): Promise<void> {
   return withClient(command, async (client) => {
-    if (detach && isAlone(client))
-      throw new WhelkError('invalid', '--detach needs a server. Start one with: whelk serve');
+    if (detach) checkMayDetach(client);
     const started = await client.call<GoalDetail>(operation, input);
     if (detach || !started.turnId) return print(command, started, ({ id }) => id);
     await attend(command, client, started.turnId);

@@ -8,6 +8,7 @@ import { withClient } from '../connect.ts';
 import { aside } from '../converse.ts';
 import { EXIT } from '../exit-codes.ts';
 import { callAndPrint, print, table, withProblems } from '../output.ts';
+import { checkMayDetach } from '../work-options.ts';
 
 function describeRecipes({ workflows, problems }: { workflows: Recipe[]; problems: string[] }): string {
   const rows = workflows.map(({ name, inputs, steps, description }) => ({
@@ -86,6 +87,7 @@ async function start(
 ): Promise<void> {
   const input = { name, inputs: parseInputs(pairs), cwd: options.cwd && resolve(options.cwd) };
   await withClient(command, async (client) => {
+    if (options.detach) checkMayDetach(client);
     const started = await client.call<WorkflowRun>('workflows_start', input);
     if (options.detach) return print(command, started, ({ id }) => id);
     process.once('SIGINT', () => {

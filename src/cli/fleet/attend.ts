@@ -6,7 +6,7 @@ import type { Client } from '../client.ts';
 import { withClient } from '../connect.ts';
 import { EXIT } from '../exit-codes.ts';
 import { print } from '../output.ts';
-import { isAlone } from '../work-options.ts';
+import { checkMayDetach } from '../work-options.ts';
 import { printReport } from './formats.ts';
 import { LiveView } from './live-view.ts';
 import { type FleetOptions, settingsOf, textArgument } from './options.ts';
@@ -87,7 +87,7 @@ export async function attend(command: Command, kind: RunKind, start: object, set
             retry_failed: retryFailed,
           })
         : client.call(operation, { ...common, ...start, [argument]: subject });
-    if (detach && isAlone(client)) throw new WhelkError('invalid', '--detach needs a running server: whelk serve');
+    if (detach) checkMayDetach(client);
     if (detach) return print(command, await begin(), (run) => run.id);
     const run = await watch(client, begin);
     printReport(command, run);
