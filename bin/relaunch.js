@@ -8,7 +8,7 @@ function installedNode() {
     return createRequire(import.meta.url).resolve(`node-${target === 'darwin-arm64' ? 'bin-' : ''}${target}/bin/node`);
   } catch {
     console.error(
-      `Whelk needs Node 22 or later. This is ${process.version}, and no newer one was installed with Whelk.`,
+      `Whelk needs Node 24, or 22.18. This is ${process.version}, and no newer one was installed with Whelk.`,
     );
     process.exit(1);
   }

@@ -1,9 +1,11 @@
 #!/usr/bin/env node
-// Starts on any Node from 20. Whelk itself needs 22, so on an older one it hands over to the Node that it installed.
+// Starts on any Node from 20. Whelk needs 22.18, so on an older one it hands over to the Node that it installed.
 import module from 'node:module';
 
-if (Number.parseInt(process.versions.node, 10) >= 22) {
-  module.enableCompileCache?.();
+const [major, minor] = process.versions.node.split('.').map(Number);
+
+if (major >= 24 || (major === 22 && minor >= 18)) {
+  module.enableCompileCache();
   if (process.env.WHELK_RELAUNCHED) {
     process.on('disconnect', () => process.kill(process.pid, 'SIGKILL'));
     process.channel?.unref();

@@ -30,8 +30,6 @@ export async function importPlugin(folder: string): Promise<PluginDefinition> {
   if (!existsSync(folder)) throw new Error(`There is no folder ${folder}.`);
   const entry = ENTRIES.map((name) => join(folder, name)).find((path) => existsSync(path));
   if (!entry) throw new Error(`${folder} has no index.ts or index.js.`);
-  if (!process.features.typescript)
-    throw new Error(`Plugins need Node 22.18 or later, and this is ${process.version}.`);
   if (folderUrls.push(`${pathToFileURL(realpathSync(folder)).href}/`) === 1) hookImports();
   const { default: plugin } = await import(pathToFileURL(entry).href);
   if (typeof plugin?.setup !== 'function' && typeof plugin?.mcpServers !== 'function')

@@ -1,4 +1,13 @@
-import { existsSync, mkdtempSync, readdirSync, realpathSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  globSync,
+  mkdtempSync,
+  readdirSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
@@ -34,6 +43,11 @@ async function snapshot(config: LiveConfig, folder: string): Promise<void> {
   source.close();
 }
 
+/** What npx has fetched into agents' homes, and fetches again. */
+function downloadsIn(dataDir: string): string[] {
+  return globSync('agents/*/*/*/.npm', { cwd: dataDir }).map((path) => join(realpathSync(dataDir), path));
+}
+
 /** Each file or folder on this machine, and its name in the archive. */
 function contents({ file, dir, current }: LiveConfig, staging: string): [source: string, name: string][] {
   const data = existsSync(current.data_dir)
@@ -67,7 +81,7 @@ export async function backUp(configFile: string, archive: string): Promise<Backu
     staging = realpathSync(mkdtempSync(`${archive}.partial-`));
     await snapshot(config, staging);
     writeFileSync(join(staging, MANIFEST), JSON.stringify({ format: 1, version, made: new Date().toISOString() }));
-    const entries = new ArchiveEntries([staging]);
+    const entries = new ArchiveEntries([staging, ...downloadsIn(config.current.data_dir)]);
     const pack = new Pack({ gzip: { level: 3 } });
     for (const [source, name] of contents(config, staging)) pack.add(entries.below(source, name));
     const partial = join(staging, 'archive');

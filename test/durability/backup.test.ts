@@ -18,6 +18,8 @@ async function elsewhere() {
   return other;
 }
 
+const DOWNLOAD = '.whelk/agents/operator/scripted/workspace/.npm/package';
+
 beforeAll(async () => {
   whelk = await startWhelk({
     config: { callers: { guest: { token: '${GUEST_TOKEN}' } } },
@@ -34,6 +36,7 @@ test('a backup of a busy server, restored elsewhere, brings back everything', as
   const longName = `${'deep/'.repeat(30)}${'ü'.repeat(100)}.txt`;
   fs.mkdirSync(at('deep/'.repeat(30)), { recursive: true });
   fs.mkdirSync(at('empty'));
+  whelk.write(DOWNLOAD, 'fetched again');
   fs.mkdirSync(at('frozen'));
   for (const name of [longName, 'frozen/file', '@odd\\name\n']) fs.writeFileSync(at(name), 'text');
   fs.chmodSync(at('frozen'), 0o555);
@@ -81,6 +84,7 @@ test('a backup of a busy server, restored elsewhere, brings back everything', as
   expect(fs.statSync(there('run.sh')).mode & 0o777).toBe(0o755);
   expect(['relative', 'dangling'].map((name) => fs.readlinkSync(there(name)))).toEqual(['run.sh', '/no/such/place']);
   expect(['empty', 'pipe', 'socket'].filter((name) => fs.existsSync(there(name)))).toEqual(['empty']);
+  expect(fs.existsSync(join(other.dir, DOWNLOAD))).toBe(false);
   const store = new Database(join(other.dataDir, 'whelk.db'));
   expect([store.pragma('integrity_check', { simple: true }), store.pragma('foreign_key_check')]).toEqual(['ok', []]);
   store.close();

@@ -9,12 +9,15 @@ import { formatDuration } from '../../config/fields.ts';
 import { version } from '../../installation.ts';
 import { TurnFailure } from '../../turns/brain.ts';
 import type { BrainHost } from '../host.ts';
-import type { Agent } from './agents.ts';
+import { type Agent, locate } from './agents.ts';
 import { connect } from './connection.ts';
 import { failureOf } from './failures.ts';
 import type { Place } from './place.ts';
 import type { AgentSession } from './session.ts';
 import { FrameTooLarge, openTransport, type Transport } from './transport.ts';
+
+/** An agent's package is some hundreds of megabytes. */
+const DOWNLOAD_MS = 10 * 60_000;
 
 /** `session/set_model` has left the protocol, but some agents still have no other way to choose one. */
 type Params = AgentRequestParamsByMethod & { 'session/set_model': { sessionId: string; modelId: string } };
@@ -90,7 +93,9 @@ export class AgentProcess {
 
   /** A request that sets things up, and so must be answered within `timeouts.start`. */
   async prepare<Method extends keyof Params>(method: Method, params: Params[Method]): Promise<Responses[Method]> {
-    const { start } = this.host.config.current.timeouts;
+    const { config } = this.host;
+    const mayDownload = method === 'initialize' && !this.agent.config.url && locate(config, this.agent)?.via === 'npx';
+    const start = config.current.timeouts.start + (mayDownload ? DOWNLOAD_MS : 0);
     const deadline = setTimeout(() => {
       const problem = `${this.agent.runtime} did not answer ${method} within ${formatDuration(start)} (timeouts.start).`;
       this.kill(new TurnFailure('timeout', `${problem}\n${this.transport?.describe()}`), 'start-up');
