@@ -182,6 +182,14 @@ describe('search by meaning', () => {
     await whelk.call('memory_import', { facts: crowd });
     await expect.poll(status(whelk)).toMatchObject({ unembedded: 0 });
     await findsVolvo();
+    // Compaction moves the rows behind a forgotten one, and searches go on meanwhile.
+    const { id } = await whelk.call('memory_ingest', { content: 'A spare tyre' });
+    await whelk.call('memory_import', {
+      facts: crowd.map(({ content }) => ({ content: content.replace('automobile', 'kelp') })),
+    });
+    await whelk.call('memory_forget', { id });
+    for (const until = Date.now() + 5000; Date.now() < until; )
+      expect(await recall(whelk, 'automobile', { k: 1 })).toEqual(['A Volvo']);
 
     const damage = () => {
       for (const file of filesIn(index)) writeFileSync(file, 'rubbish');

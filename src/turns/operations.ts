@@ -30,6 +30,8 @@ export interface Operation<Name extends string = string, Input extends z.ZodType
   input: Input;
   /** A `tool` can be allowlisted for brains and callers. The rest are for the operator in person. */
   who: 'tool' | 'operator';
+  /** It changes nothing, so its audit entry need not be on disk at once. */
+  readOnly?: boolean;
   /** Returns JSON, or a string that a model gets as it is. */
   run(input: z.output<Input>, context: CallContext): Output | Promise<Output>;
 }

@@ -30,8 +30,8 @@ const toEntry = ({ owner, thread_id, turn_id, ...row }: AuditRow): AuditEntry =>
   turnId: turn_id,
 });
 
-/** The end of a call waits this long for another commit to join. */
-const END_MS = 50;
+/** The end of a call, and all of one that only reads, waits this long to be stored with others. */
+const GATHER_MS = 50;
 
 /** Who did what. An entry is made when a call starts, so one that a crash cut off stays on record as `running`. */
 export class AuditTrail {
@@ -79,10 +79,11 @@ export class AuditTrail {
   async call({ operation, input, context }: OperationCall, next: () => Promise<unknown>): Promise<unknown> {
     if (operation.who !== 'tool') return next();
     const { name } = operation;
-    const row = this.save({ ...this.beginCall(name, context), input: this.inputOf([name], input, context.thread) });
+    const row = { ...this.beginCall(name, context), input: this.inputOf([name], input, context.thread) };
+    this.save(row, operation.readOnly ? GATHER_MS : 0);
     try {
       const result = await next();
-      this.save({ ...row, status: 'completed' }, END_MS);
+      this.save({ ...row, status: 'completed' }, GATHER_MS);
       return result;
     } catch (error) {
       this.save({ ...row, status: 'failed', outcome: this.short(messageOf(error)) });

@@ -73,6 +73,7 @@ export function beadOperations(whelk: Whelk) {
       name: 'beads_list',
       description: 'List beads, most urgent first.',
       who: 'tool',
+      readOnly: true,
       input: z.strictObject({ include_closed: z.boolean().optional(), limit, offset: z.int().min(0).optional() }),
       run: ({ include_closed: closed = false, limit, offset = 0 }, context): Promise<BeadPage> =>
         page(limit, context, (limit) => boardOf(context).list({ closed, limit, offset })),
@@ -81,6 +82,7 @@ export function beadOperations(whelk: Whelk) {
       name: 'beads_ready',
       description: 'List the beads that can be worked on now.',
       who: 'tool',
+      readOnly: true,
       input: z.strictObject({ limit }),
       run: ({ limit }, context): Promise<BeadPage> => page(limit, context, (limit) => boardOf(context).ready(limit)),
     }),
@@ -88,6 +90,7 @@ export function beadOperations(whelk: Whelk) {
       name: 'beads_show',
       description: 'Read a bead in full.',
       who: 'tool',
+      readOnly: true,
       input: z.strictObject({ issue_id: id }),
       async run({ issue_id }, context): Promise<BeadDetail & { dependents: { issue_id: string; type: string }[] }> {
         const board = boardOf(context);

@@ -51,6 +51,7 @@ export function noteOperations(whelk: Whelk) {
       name: 'notes_list',
       description: 'List the tabs of your Markdown notes.',
       who: 'tool',
+      readOnly: true,
       input: z.strictObject({}),
       run: async (_input, context): Promise<{ tabs: NoteSummary[] }> => ({
         tabs: await notesOf(context)
@@ -62,6 +63,7 @@ export function noteOperations(whelk: Whelk) {
       name: 'notes_read',
       description: 'Read one tab of your notes, or all.',
       who: 'tool',
+      readOnly: true,
       input: z.strictObject({ tab: tabName.optional() }),
       async run({ tab }, context): Promise<{ tabs: Note[] }> {
         const rows = tab

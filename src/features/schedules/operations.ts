@@ -69,6 +69,7 @@ function scheduleTools(whelk: Whelk, schedules: Schedules) {
       name: 'list_schedules',
       description: 'Your scheduled jobs, and the time now.',
       who: 'tool',
+      readOnly: true,
       input: z.strictObject({}),
       async run(_input, { caller }): Promise<{ now: string; schedules: Task[]; total: number }> {
         const { schedules: found, total } = await schedules.list({ owner: caller.name, limit: LISTED_TO_BRAINS });

@@ -24,24 +24,13 @@ export function matchKeywords(
   const usualLength = total((shelf) => shelf.termCount) / size;
   const weights = new Map<string, number>();
   for (const term of new Set(terms)) {
-    const holders = total((shelf) => holdersOf(shelf, term));
+    const holders = total((shelf) => shelf.holdersOf(term));
     weights.set(term, Math.log((size + PRIOR_FACTS) / Math.max(holders, 1)));
   }
   return shelves
     .flatMap((shelf) => matchShelf(shelf, weights, usualLength, limit, domain))
     .sort((a, b) => b.score - a.score)
     .slice(0, limit);
-}
-
-function holdersOf({ postings, lengths }: Shelf, term: string): number {
-  const slots = postings.get(term) ?? [];
-  let count = 0;
-  for (let at = 0, previous = -1; at < slots.length; at++) {
-    const slot = slots[at] as number;
-    if (slot !== previous && lengths[slot] !== 0) count++;
-    previous = slot;
-  }
-  return count;
 }
 
 /** How often a slot is in a sorted list. */

@@ -25,6 +25,8 @@ export class Shelf {
   readonly postings = new Map<string, number[]>();
   size = 0;
   termCount = 0;
+  /** Counted on demand, until the next change. */
+  private readonly holders = new Map<string, number>();
   private readonly sources = new Map<string, { members: Set<Entry>; places?: Map<Entry, number>; order: Entry[] }>();
 
   constructor(name: string) {
@@ -38,6 +40,7 @@ export class Shelf {
     const entry = { id, seq, version, domain, source, position, fingerprint, embedder, asks, shelf: this, slot };
     this.lengths.push(terms.length);
     this.entries.push(entry);
+    this.holders.clear();
     this.size++;
     this.termCount += terms.length;
     for (const term of terms) {
@@ -54,6 +57,7 @@ export class Shelf {
 
   remove(entry: Entry): void {
     this.entries[entry.slot] = undefined;
+    this.holders.clear();
     this.size--;
     this.termCount -= this.lengths[entry.slot] as number;
     this.lengths[entry.slot] = 0;
@@ -64,6 +68,17 @@ export class Shelf {
       else this.sources.delete(entry.source as string);
     }
     if (this.entries.length > 2 * this.size) this.closeHoles();
+  }
+
+  /** How many entries hold a term. */
+  holdersOf(term: string): number {
+    const slots = this.postings.get(term);
+    if (!slots) return 0;
+    const count =
+      this.holders.get(term) ??
+      slots.reduce((sum, slot, at) => sum + Number(slot !== slots[at - 1] && this.lengths[slot] !== 0), 0);
+    this.holders.set(term, count);
+    return count;
   }
 
   /** The entry `offset` places later in the same source. */

@@ -7,7 +7,7 @@ import { coalesced } from '../patience.ts';
 import type { Catalog } from '../search/catalog.ts';
 import type { VectorHit } from '../search/ranking.ts';
 import type { Entry, Shelf } from '../search/shelf.ts';
-import { dot, unpack } from './vector.ts';
+import { signed, similarityOf, unit } from './vector.ts';
 import type { VectorTable } from './vector-table.ts';
 
 /** LanceDB slows down with every write, so changes wait here, where a search scans them, and go there in batches. */
@@ -40,7 +40,7 @@ export class VectorIndex {
   /** The version of each fact in the table. */
   private written = new Map<string, number>();
   /** Facts whose row may be missing, old or left over, with their vectors once a search has read them. */
-  private readonly waiting = new Map<string, Float32Array | undefined>();
+  private readonly waiting = new Map<string, Int8Array | undefined>();
   private changedAt = 0;
   private timer: NodeJS.Timeout | undefined;
   /** Writes came too fast to compact after the last one. */
@@ -64,10 +64,11 @@ export class VectorIndex {
 
   async nearest(vector: Float32Array, query: VectorQuery): Promise<VectorHit[]> {
     if (this.waiting.size > MOST_WAITING) await this.flush();
-    const find = async (): Promise<[Map<string, Float32Array>, string[] | undefined]> => {
+    const find = async (): Promise<[Map<string, Int8Array>, string[] | undefined]> => {
       // In this order, a fact that moves to the table meanwhile is found twice rather than never.
       const waiting = await this.waitingVectors();
-      const shelves = query.shelves.map(({ name }) => name);
+      const isAll = query.shelves.reduce((sum, { size }) => sum + size, 0) === this.parts.catalog.entries.size;
+      const shelves = isAll ? undefined : query.shelves.map(({ name }) => name);
       return [waiting, await this.table?.nearest(vector, shelves, query.domain, query.limit)];
     };
     // The first failure may only mean that compaction removed a file under the search.
@@ -82,7 +83,7 @@ export class VectorIndex {
     for (const [id, other] of new Map([...waiting, ...(await this.readVectors(near))])) {
       const entry = this.entryOf(id);
       if (entry && query.shelves.includes(entry.shelf) && entry.domain === (query.domain ?? entry.domain))
-        hits.push({ entry, similarity: dot(vector, other) });
+        hits.push({ entry, similarity: similarityOf(vector, other) });
     }
     return hits.sort((a, b) => b.similarity - a.similarity).slice(0, query.limit);
   }
@@ -117,9 +118,9 @@ export class VectorIndex {
     }, FLUSH_AFTER_MS).unref();
   }
 
-  private async waitingVectors(): Promise<Map<string, Float32Array>> {
+  private async waitingVectors(): Promise<Map<string, Int8Array>> {
     const ids = [...this.waiting.keys()].filter((id) => this.entryOf(id)).slice(-MOST_WAITING);
-    const known = new Map<string, Float32Array>();
+    const known = new Map<string, Int8Array>();
     for (const id of ids) {
       const vector = this.waiting.get(id);
       if (vector) known.set(id, vector);
@@ -131,14 +132,14 @@ export class VectorIndex {
     return known;
   }
 
-  private async readVectors(ids: string[]): Promise<Map<string, Float32Array>> {
+  private async readVectors(ids: string[]): Promise<Map<string, Int8Array>> {
     const { facts } = this.parts;
     const query = facts.db.selectFrom('facts').select(['id', 'embedder', 'vector']).where('id', 'in', ids);
-    const vectors = new Map<string, Float32Array>();
+    const vectors = new Map<string, Int8Array>();
     const misfits: string[] = [];
     for (const { id, embedder, vector } of ids.length === 0 ? [] : await query.execute()) {
       if (!vector || embedder !== this.embedder) continue;
-      if (vector.length === this.dimensions) vectors.set(id, unpack(vector));
+      if (vector.length === this.dimensions) vectors.set(id, signed(vector));
       else misfits.push(id);
     }
     // The endpoint now serves another model under the same name.
@@ -201,7 +202,7 @@ export class VectorIndex {
     const vectors = await this.readVectors(entries.map(({ id }) => id));
     const rows = entries.flatMap((entry) => {
       const vector = vectors.get(entry.id);
-      return vector ? { ...entry, vector } : [];
+      return vector ? { ...entry, vector: unit(vector) } : [];
     });
     await table.remove(ids.filter((id) => this.written.delete(id)));
     await table.add(rows);

@@ -1,4 +1,4 @@
-import { connect, Index, type Table } from '@lancedb/lancedb';
+import { connect, Index, type Table, type VectorQuery } from '@lancedb/lancedb';
 import * as arrow from 'apache-arrow';
 import { digest } from '../../../text.ts';
 
@@ -24,6 +24,9 @@ const tagOf = (name: string | null): string => digest(name ?? '').slice(0, 16);
 
 const listOf = (values: string[]): string => values.map((value) => `'${value.replaceAll("'", "''")}'`).join(', ');
 
+const addressesIn = (rows: arrow.Table | arrow.RecordBatch): number[] =>
+  Array.from(rows.getChild('_rowid')?.toArray() ?? [], Number);
+
 function toArrow(rows: VectorRow[], dimensions: number): arrow.Table {
   const values = new Float32Array(rows.length * dimensions);
   for (const [index, { vector }] of rows.entries()) values.set(vector, index * dimensions);
@@ -46,6 +49,8 @@ function toArrow(rows: VectorRow[], dimensions: number): arrow.Table {
 export class VectorTable {
   private readonly table: Table;
   private readonly dimensions: number;
+  /** Spares a search the reading of rows, which is half its time. It holds only until the next write. */
+  private idsByAddress: Map<number, string> | undefined;
 
   private constructor(table: Table, dimensions: number) {
     this.table = table;
@@ -73,6 +78,7 @@ export class VectorTable {
 
   async add(rows: VectorRow[]): Promise<void> {
     if (rows.length === 0) return;
+    this.idsByAddress = undefined;
     await this.table.add(toArrow(rows, this.dimensions));
   }
 
@@ -81,40 +87,70 @@ export class VectorTable {
     await this.table.delete(`id in (${listOf(ids)})`);
   }
 
-  /** The ids of about the nearest rows. The index keeps one bit a dimension, so its distances are too rough to use. */
-  async nearest(vector: Float32Array, shelves: string[], domain: string | undefined, limit: number): Promise<string[]> {
-    const inDomain = domain === undefined ? '' : ` and domain = ${listOf([tagOf(domain)])}`;
-    const found = await this.table
-      .vectorSearch(vector)
-      .where(`shelf in (${listOf(shelves.map(tagOf))})${inDomain}`)
-      .select(['id', '_distance'])
-      .limit(limit)
-      .toArrow();
-    return found.getChild('id')?.toArray() ?? [];
+  /**
+   * The ids of about the nearest rows, on the given shelves or else on all. The index keeps one bit a dimension, so its
+   * distances are too rough to use.
+   */
+  async nearest(
+    vector: Float32Array,
+    shelves: string[] | undefined,
+    domain: string | undefined,
+    limit: number,
+  ): Promise<string[]> {
+    const conditions = [
+      ...(shelves ? [`shelf in (${listOf(shelves.map(tagOf))})`] : []),
+      ...(domain === undefined ? [] : [`domain = ${listOf([tagOf(domain)])}`]),
+    ];
+    const search = (): VectorQuery => {
+      const query = this.table.vectorSearch(vector).limit(limit);
+      return conditions.length > 0 ? query.where(conditions.join(' and ')) : query;
+    };
+    const ids = this.idsByAddress;
+    if (ids) {
+      const found = await search().select(['_distance']).withRowId().toArrow();
+      if (ids === this.idsByAddress) return addressesIn(found).flatMap((address) => ids.get(address) ?? []);
+    }
+    return (await search().select(['id', '_distance']).toArrow()).getChild('id')?.toArray() ?? [];
   }
 
   /** Indexes and compacts what has been written, and drops the files of old versions. While `busy`, only when overdue. */
   async maintain(busy: boolean): Promise<void> {
-    const rows = await this.table.countRows();
-    // An index is trained anew each time the table grows fourfold. Its name records the size that it was made for.
-    const size = INDEX_FROM_ROWS * 4 ** Math.floor(Math.log2(rows / INDEX_FROM_ROWS) / 2);
-    const index = (await this.table.listIndices()).find(({ columns }) => columns.includes('vector'));
-    const needsIndex = rows >= INDEX_FROM_ROWS && size > Number(index?.name.split('_')[1] ?? 0);
-    if (needsIndex) {
-      if (index) await this.table.dropIndex(index.name);
-      const numPartitions = Math.ceil((2 * size) / ROWS_PER_PARTITION);
-      const config = Index.ivfRq({ numPartitions, maxIterations: 10, sampleRate: 64 });
-      await this.table.createIndex('vector', { config, name: `vectors_${size}` });
-      await this.table.createIndex('shelf', { config: Index.bitmap() });
-    }
-    // A pass can only drop the versions from before it, and may make new ones, each with a copy of the data.
-    for (let pass = 0; pass < MOST_PASSES; pass++) {
-      if ((await this.table.listVersions()).length <= (busy ? WRITES_BEFORE_COMPACTING : 1)) return;
-      await this.table.optimize({ cleanupOlderThan: new Date(), deleteUnverified: true });
-    }
+    this.idsByAddress = undefined;
+    await this.train();
+    await this.compact(busy ? WRITES_BEFORE_COMPACTING : 1);
+    if (!busy) this.idsByAddress = await this.readAddresses();
   }
 
   close(): void {
     this.table.close();
+  }
+
+  /** An index is trained anew each time the table grows fourfold. Its name records the size that it was made for. */
+  private async train(): Promise<void> {
+    const rows = await this.table.countRows();
+    const size = INDEX_FROM_ROWS * 4 ** Math.floor(Math.log2(rows / INDEX_FROM_ROWS) / 2);
+    const index = (await this.table.listIndices()).find(({ columns }) => columns.includes('vector'));
+    if (rows < INDEX_FROM_ROWS || size <= Number(index?.name.split('_')[1] ?? 0)) return;
+    if (index) await this.table.dropIndex(index.name);
+    const numPartitions = Math.ceil((2 * size) / ROWS_PER_PARTITION);
+    const config = Index.ivfRq({ numPartitions, maxIterations: 10, sampleRate: 64 });
+    await this.table.createIndex('vector', { config, name: `vectors_${size}` });
+    await this.table.createIndex('shelf', { config: Index.bitmap() });
+  }
+
+  /** A pass can only drop the versions from before it, and may make new ones, each with a copy of the data. */
+  private async compact(mostVersions: number): Promise<void> {
+    for (let pass = 0; pass < MOST_PASSES && (await this.table.listVersions()).length > mostVersions; pass++)
+      await this.table.optimize({ cleanupOlderThan: new Date(), deleteUnverified: true });
+  }
+
+  private async readAddresses(): Promise<Map<number, string>> {
+    const ids = new Map<number, string>();
+    for await (const batch of this.table.query().select(['id']).withRowId()) {
+      const addresses = addressesIn(batch);
+      for (const [index, id] of batch.getChild('id')?.toArray().entries() ?? [])
+        ids.set(addresses[index] as number, id);
+    }
+    return ids;
   }
 }

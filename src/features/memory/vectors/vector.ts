@@ -7,7 +7,7 @@ export function unit(values: ArrayLike<number>): Float32Array {
   return vector;
 }
 
-export function dot(a: Float32Array, b: Float32Array): number {
+function dot(a: Float32Array, b: Float32Array): number {
   let sum = 0;
   for (let at = 0; at < a.length; at++) sum += (a[at] as number) * (b[at] as number);
   return sum;
@@ -19,6 +19,16 @@ export function pack(vector: Float32Array): Uint8Array {
   return Buffer.from(Int8Array.from(vector, (value) => Math.round((value / largest) * BYTE_RANGE)).buffer);
 }
 
-export function unpack(bytes: Uint8Array): Float32Array {
-  return unit(new Int8Array(bytes.buffer, bytes.byteOffset, bytes.length));
+/** A packed vector as SQL returns it. */
+export const signed = (bytes: Uint8Array): Int8Array => new Int8Array(bytes.buffer, bytes.byteOffset, bytes.length);
+
+/** The cosine of a unit vector and a packed one. */
+export function similarityOf(vector: Float32Array, packed: Int8Array): number {
+  let [sum, squares] = [0, 0];
+  for (let at = 0; at < packed.length; at++) {
+    const value = packed[at] as number;
+    sum += value * (vector[at] as number);
+    squares += value * value;
+  }
+  return sum / (Math.sqrt(squares) || 1);
 }
