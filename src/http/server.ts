@@ -108,6 +108,8 @@ export function createHttp(parts: Pick<Core, 'config' | 'callers' | 'log'>): Fas
     done();
   });
   http.addHook('onError', (_request, reply, error, done) => {
+    // Closing on a client that is still sending would reset it before it reads why. The rest is read and dropped.
+    if (error.code === 'FST_ERR_CTP_BODY_TOO_LARGE') reply.removeHeader('connection');
     if (error.code === 'unauthorized') reply.header('www-authenticate', 'Bearer');
     if (error.code === 'rate_limited' || error.code === 'unavailable') reply.header('retry-after', '1');
     done();

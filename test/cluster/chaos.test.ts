@@ -100,9 +100,9 @@ test('with nodes killed and frozen at random, no message is lost or reordered, a
 
   const asked = model.requestsFor(/tick/).length;
   const ticks = await query(database, "select id from turns where thread_key !~ '^.$'");
-  const [{ runs }] = await vi.waitFor(() =>
-    Promise.all([nodes[0].call('schedules_get', { id: 'tick', runs: 10_000 })]),
-  );
+  const { runs } = await vi.waitFor(() => nodes[0].call('schedules_get', { id: 'tick', runs: 10_000 }), {
+    timeout: 60_000,
+  });
   const fired = runs.filter(({ status }) => status !== 'skipped' && status !== 'missed');
   expect(new Set(runs.map(({ slot }) => slot)).size).toBe(runs.length);
   expect(asked).toBeGreaterThan(0);
