@@ -140,6 +140,14 @@ describe.each(BRAINS)('A2A on %s', (runtime) => {
   });
 });
 
+test("a task that its subagent's question has parked is listed as needing input", async () => {
+  whelk.model.on('hand on', callTool('task', { description: 'Pick', prompt: 'choose' }));
+  const a2a = await a2aClient(whelk);
+  const { id, contextId } = await a2a.send('hand on', { metadata: { runtime: 'native' } });
+  expect((await a2a.list({ contextId, status: 'TASK_STATE_INPUT_REQUIRED' })).tasks).toMatchObject([{ id }]);
+  await a2a.cancel(id);
+});
+
 test.each(['1.0', 'rest'])('tasks are listed over %s with filters and paging', async (binding) => {
   const a2a = await a2aClient(whelk, { binding });
   const here = { contextId: `list-${binding}`, metadata: { runtime: 'native' } };

@@ -1,14 +1,12 @@
 import type { Expression, ExpressionBuilder, SqlBool } from 'kysely';
 import { WhelkError } from '../../errors.ts';
 import type { Tables, TurnStatus } from '../../store/schema.ts';
-import { mayAnswer } from '../../turns/approvals.ts';
 import type { Call } from './call.ts';
 import type { ListRequest } from './requests.ts';
 import { STATES, TaskView } from './task-view.ts';
 import type { Task, TaskState } from './wire.ts';
 
 const PAGE_SIZE = 50;
-const MOST_PENDING = 10_000;
 
 type Filter = (eb: ExpressionBuilder<Tables, 'turns'>) => Expression<SqlBool>;
 
@@ -47,13 +45,22 @@ async function scope({ whelk, caller }: Call, contextId: string | undefined): Pr
   return (eb) => (thread ? eb('thread_id', '=', thread.id) : eb.lit(false));
 }
 
-async function inState({ whelk, caller }: Call, state: TaskState): Promise<Filter> {
+/** By their views: the stored status lags a moment, and does not say whether this caller is the one to answer. */
+async function tasksAsking(call: Call): Promise<string[]> {
+  const { whelk, caller } = call;
+  const open = whelk.store.db.selectFrom('turns').select('id').where('owner', '=', caller.name);
+  const asking: string[] = [];
+  for (const { id } of await open.where('finished_at', 'is', null).where('status', '!=', 'queued').execute())
+    if ((await TaskView.of(call, id)).state === 'TASK_STATE_INPUT_REQUIRED') asking.push(id);
+  return asking;
+}
+
+async function inState(call: Call, state: TaskState): Promise<Filter> {
   const statuses = (Object.keys(STATES) as TurnStatus[]).filter((status) => STATES[status] === state);
-  const pending = await whelk.approvals.list({ pending: true, limit: MOST_PENDING });
-  const own = pending.filter((approval) => approval.owner === caller.name && mayAnswer(caller, approval));
-  const asking = own.flatMap(({ turnId }) => turnId ?? []);
+  const mayAsk = state === 'TASK_STATE_INPUT_REQUIRED' || state === 'TASK_STATE_WORKING';
+  const asking = mayAsk ? await tasksAsking(call) : [];
   return (eb) => {
-    const asks = asking.length > 0 ? eb.and([eb('status', '=', 'waiting'), eb('id', 'in', asking)]) : eb.lit(false);
+    const asks = asking.length > 0 ? eb('id', 'in', asking) : eb.lit(false);
     if (state === 'TASK_STATE_INPUT_REQUIRED') return asks;
     return statuses.length > 0 ? eb.and([eb('status', 'in', statuses), eb.not(asks)]) : eb.lit(false);
   };
