@@ -5,7 +5,7 @@ const MIB = 2 ** 20;
 
 const whelk = await startWhelk({
   env: { NODE_OPTIONS: '--max-old-space-size=384' },
-  config: { agent_runtime: 'native', model: { context_window: 100_000_000 }, push: { allow_hosts: ['127.0.0.1'] } },
+  config: { agent_runtime: 'native', model: { context_window: 100_000_000 } },
 });
 whelk.model.on(() => true, 'Noted.');
 afterAll(() => whelk.close());

@@ -43,7 +43,9 @@ describe.skipIf(!browserPath)('every view of the console', () => {
       const flaws = [];
       for (const [name, path] of Object.entries(views)) {
         await visit(page, path);
-        expect(await page.locator('.problem:has(button)').allInnerTexts(), name).toEqual([]);
+        // One of the fleet run's projects fails its check on purpose.
+        const alerts = name === 'fleet-run' ? [expect.stringContaining('The verify command')] : [];
+        expect(await page.getByRole('alert').allInnerTexts(), name).toEqual(alerts);
         expect(await page.title(), name).not.toContain('Not found');
         flaws.push(...(await flawsOf(page, name)));
       }

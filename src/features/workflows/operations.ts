@@ -44,9 +44,7 @@ export function workflowOperations(whelk: Whelk, library: Library, runs: Runs) {
     const id = await runs.start(launch, context);
     const cancel = cancelerOf(id);
     const signal = context.active?.signal;
-    const follow = (): void => void (signal?.reason?.code === 'canceled' && cancel());
-    follow();
-    signal?.addEventListener('abort', follow);
+    if (signal) addAbortListener(signal, () => signal.reason?.code === 'canceled' && cancel());
     return tickets.issue(context, { kind: TICKET_KIND, id, title: `workflow ${launch.name}` }, cancel);
   }
 
