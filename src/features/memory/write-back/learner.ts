@@ -17,6 +17,7 @@ export class Learner {
   problem: string | undefined;
   private readonly memory: Memory;
   private readonly running = new Map<string, Promise<boolean>>();
+  private batchesEnded = 0;
   private wakeUp: (() => void) | undefined;
   private woken = false;
 
@@ -38,7 +39,7 @@ export class Learner {
       this.woken = false;
       const { write_back, quiet } = whelk.config.current.memory;
       if (write_back && (await hasBacklog(facts.db))) {
-        this.start(await dueBatches(facts.db, quiet), signal);
+        await this.startDue(signal, quiet);
         const pause = sleep(Math.min(POLL_MS, quiet), undefined, { signal }).catch(() => {});
         await Promise.race([pause, ...this.running.values()]);
       } else if (!this.woken) {
@@ -52,9 +53,9 @@ export class Learner {
 
   /** Learns from every waiting turn now. It stops at the first failure. */
   async learnAll(): Promise<void> {
-    const { whelk, facts } = this.memory;
+    const { whelk } = this.memory;
     while (!whelk.stopping.aborted) {
-      this.start(await dueBatches(facts.db), whelk.stopping);
+      await this.startDue(whelk.stopping);
       if (this.running.size === 0 || (await this.idle()).includes(false)) return;
     }
   }
@@ -63,7 +64,11 @@ export class Learner {
     return Promise.all(this.running.values());
   }
 
-  private start(batches: Batch[], signal: AbortSignal): void {
+  private async startDue(signal: AbortSignal, quietMs?: number): Promise<void> {
+    const endedBefore = this.batchesEnded;
+    const batches = await dueBatches(this.memory.facts.db, quietMs);
+    // A batch that ended during the read may still be in it, and would go to the model twice.
+    if (this.batchesEnded !== endedBefore) return this.startDue(signal, quietMs);
     for (const batch of batches) {
       if (this.running.has(batch.owner) || this.running.size >= OWNERS_AT_ONCE) continue;
       const job = this.learn(batch, signal).then(
@@ -72,7 +77,10 @@ export class Learner {
       );
       this.running.set(
         batch.owner,
-        job.finally(() => this.running.delete(batch.owner)),
+        job.finally(() => {
+          this.running.delete(batch.owner);
+          this.batchesEnded++;
+        }),
       );
     }
   }
